@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.20)
+project(cgplugin VERSION 1.0.0 LANGUAGES C CXX
+        DESCRIPTION "Confines and accounts batch jobs with Linux cgroups")
+
+include(cmake/Settings.cmake)
+include(cmake/Dependencies.cmake)
+
+add_subdirectory(libcgplugin)
+add_subdirectory(bpf)
+add_subdirectory(adapters)
+if(CGP_TOP_LEVEL AND BUILD_TESTING)
+  add_subdirectory(test)
+endif()

@@ -1,0 +1,8 @@
+if(NOT CGP_BUILD_ADAPTERS)
+  return()
+endif()
+foreach(adapter common cli slurm pbs mcfloat)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${adapter}/CMakeLists.txt)
+    add_subdirectory(${adapter})
+  endif()
+endforeach()

@@ -1,0 +1,113 @@
+// Ownership and errors of the C header, in C++ terms.
+#pragma once
+
+#include <cgplugin/cgplugin.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace adapter {
+
+template <auto Release>
+struct Releaser {
+    template <class T>
+    void operator()(T *object) const {
+        Release(object);
+    }
+};
+template <class T, auto Release>
+using Handle = std::unique_ptr<T, Releaser<Release>>;
+
+using Context = Handle<cgp_context, cgp_context_close>;
+using Group = Handle<cgp_group, cgp_group_close>;
+using Limits = Handle<cgp_limits, cgp_limits_free>;
+using Devices = Handle<cgp_devices, cgp_devices_free>;
+using Entry = Handle<cgp_entry, cgp_entry_close>;
+using Stats = Handle<cgp_stats, cgp_stats_free>;
+using Verdict = Handle<cgp_verdict, cgp_verdict_free>;
+using Outcome = Handle<cgp_outcome, cgp_outcome_free>;
+using Watch = Handle<cgp_watch, cgp_watch_free>;
+
+class Failure : public std::runtime_error {
+public:
+    Failure(int code, const std::string &message, int error_number = 0)
+        : std::runtime_error(message), code_(code), errno_(error_number) {}
+    int code() const { return code_; }
+    int error_number() const { return errno_; }
+
+private:
+    int code_;
+    int errno_;
+};
+
+// Calls a function whose last parameter is the error, and throws that: call(cgp_group_thaw, group).
+template <class Function, class... Arguments>
+void call(Function function, Arguments... arguments) {
+    cgp_error *raw = nullptr;
+    const int code = function(arguments..., &raw);
+    const Handle<cgp_error, cgp_error_free> error(raw);
+    if (code != CGP_OK)
+        throw Failure(code, cgp_error_message(raw), cgp_error_errno(raw));
+}
+
+// The same where a new handle precedes the error: make<Group>(cgp_group_open, root, "job").
+template <class Owner, class Function, class... Arguments>
+Owner make(Function function, Arguments... arguments) {
+    typename Owner::pointer raw = nullptr;
+    call(function, arguments..., &raw);
+    return Owner(raw);
+}
+
+// The same where the result is a string.
+template <class Function, class... Arguments>
+std::string text(Function function, Arguments... arguments) {
+    return make<Handle<char, cgp_free>>(function, arguments...).get();
+}
+
+// The same where it is an array: array<std::string, char *>(cgp_group_children, group).
+template <class Item, class Raw = Item, class Function, class... Arguments>
+std::vector<Item> array(Function function, Arguments... arguments) {
+    Raw *raw = nullptr;
+    size_t count = 0;
+    call(function, arguments..., &raw, &count);
+    const Handle<Raw, cgp_free> owner(raw);
+    return std::vector<Item>(raw, raw + count);
+}
+
+// An options struct with its size set and every default.
+template <class Options>
+Options options() {
+    Options result{};
+    result.size = sizeof result;
+    return result;
+}
+
+inline std::optional<uint64_t> statistic(const cgp_stats *stats, uint32_t key) {
+    uint64_t value = 0;
+    return cgp_stats_get(stats, key, &value) == CGP_OK ? std::optional(value) : std::nullopt;
+}
+
+inline std::string size_text(uint64_t bytes) {
+    char buffer[16] = "";
+    cgp_size_format(bytes, buffer, sizeof buffer);
+    return buffer;
+}
+
+class RootLock {
+public:
+    explicit RootLock(cgp_context *context, uint32_t timeout_ms = 0) : context_(context) {
+        call(cgp_context_lock, context, timeout_ms);
+    }
+    ~RootLock() { cgp_context_unlock(context_); }
+    RootLock(const RootLock &) = delete;
+    RootLock &operator=(const RootLock &) = delete;
+
+private:
+    cgp_context *context_;
+};
+
+} // namespace adapter

@@ -1,0 +1,29 @@
+add_library(cgp_header INTERFACE)
+target_include_directories(cgp_header INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)
+
+# The objects are a target of their own so that unit tests can reach what the library hides.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(cgp_objects OBJECT ${sources})
+target_include_directories(cgp_objects PUBLIC src ${PROJECT_SOURCE_DIR})
+target_compile_definitions(cgp_objects PRIVATE CGP_VERSION="${PROJECT_VERSION}")
+target_link_libraries(cgp_objects PUBLIC
+  cgp_header cgp_rapidjson fmt::fmt Boost::filesystem PkgConfig::LIBBPF Threads::Threads)
+if(LIBSYSTEMD_FOUND AND CGP_WITH_SYSTEMD)
+  target_compile_definitions(cgp_objects PRIVATE CGP_HAVE_SYSTEMD)
+  target_link_libraries(cgp_objects PUBLIC PkgConfig::LIBSYSTEMD)
+endif()
+
+set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/cgplugin.map)
+add_library(cgplugin SHARED)
+add_library(cgplugin::cgplugin ALIAS cgplugin)
+target_link_libraries(cgplugin PRIVATE $<BUILD_INTERFACE:cgp_objects>)
+target_include_directories(cgplugin PUBLIC
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_options(cgplugin PRIVATE LINKER:--version-script=${version_script} LINKER:--no-undefined)
+set_target_properties(cgplugin PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${version_script})
+
+install(TARGETS cgplugin EXPORT cgplugin
+  LIBRARY COMPONENT library NAMELINK_COMPONENT development)
+install(DIRECTORY include/cgplugin TYPE INCLUDE COMPONENT development)
