@@ -1,0 +1,2 @@
+add_executable(load load.c)
+target_link_libraries(load PRIVATE Threads::Threads)
