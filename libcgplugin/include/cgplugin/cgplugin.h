@@ -582,4 +582,6 @@ int cgp_watch_read(cgp_watch *watch, cgp_event *event, cgp_error **error);
 }
 #endif
 
+#include <cgplugin/node.h>
+
 #endif
