@@ -1,0 +1,41 @@
+#include "common/report.hpp"
+
+#include "common/handles.hpp"
+
+namespace adapter::report {
+
+void write_stats(json::Writer &out, const cgp_stats *stats) {
+    out.key("stats").begin_object();
+    for (uint32_t key = 1; cgp_stat_name(key) != nullptr; ++key)
+        out.member(cgp_stat_name(key), stats != nullptr ? statistic(stats, key) : std::nullopt);
+    out.end().key("quality").begin_object();
+    for (uint32_t key = 1; stats != nullptr && cgp_stat_name(key) != nullptr; ++key) {
+        const uint32_t quality = cgp_stats_quality(stats, key);
+        if (quality != CGP_QUALITY_ABSENT && quality != CGP_QUALITY_EXACT)
+            out.member(cgp_stat_name(key), cgp_quality_name(quality));
+    }
+    out.end();
+}
+
+void write_verdict(json::Writer &out, const cgp_verdict *verdict) {
+    if (verdict == nullptr) {
+        for (const char *key : {"verdict", "verdict_sentence", "verdict_group", "verdict_certain"})
+            out.key(key).null();
+        return;
+    }
+    const char *group = cgp_verdict_group(verdict);
+    out.member("verdict", cgp_verdict_name(verdict))
+        .member("verdict_sentence", cgp_verdict_sentence(verdict))
+        .member("verdict_group", *group != '\0' ? group : nullptr)
+        .member("verdict_certain", cgp_verdict_certain(verdict) != 0);
+}
+
+void write_outcome(json::Writer &out, const cgp_outcome *outcome) {
+    write_verdict(out, outcome != nullptr ? cgp_outcome_verdict(outcome) : nullptr);
+    write_stats(out, outcome != nullptr ? cgp_outcome_stats(outcome) : nullptr);
+    size_t count = 0;
+    const int32_t *pids = outcome != nullptr ? cgp_outcome_survivors(outcome, &count) : nullptr;
+    out.member("survivors", std::vector<int32_t>(pids, pids + count));
+}
+
+} // namespace adapter::report

@@ -1,0 +1,26 @@
+// Statistics and verdicts as JSON, with the same keys in every adapter.
+#pragma once
+
+#include "common/json.hpp"
+
+#include <cgplugin/cgplugin.h>
+
+namespace adapter::report {
+
+// For the "version" member of a report. Keys may be added without changing it.
+constexpr int version = 1;
+
+// Adds to an open object:
+//   "stats"     every statistic under its cgp_stat_name; null where absent
+//   "quality"   the cgp_quality_name of each that is present but not exact
+// With a null `stats`, every statistic is absent.
+void write_stats(json::Writer &out, const cgp_stats *stats);
+
+// Adds to an open object "verdict" (its name), "verdict_sentence", "verdict_group" (null if none)
+// and "verdict_certain". With a null `verdict`, all are null.
+void write_verdict(json::Writer &out, const cgp_verdict *verdict);
+
+// Adds both, and "survivors": the pids that outlived cgp_group_destroy.
+void write_outcome(json::Writer &out, const cgp_outcome *outcome);
+
+} // namespace adapter::report
