@@ -1,0 +1,173 @@
+"""Builds and caches what a guest boots: a Debian root, its disk, kernel and initial RAM disk."""
+import contextlib
+import fcntl
+import hashlib
+import lzma
+import os
+import platform
+import shlex
+import shutil
+import struct
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+SOURCE = HERE.parent.parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cgplugin"
+RELEASES = ("bookworm", "trixie", "forky")
+MODULES = ("virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic", "ext4",
+           "9pnet_virtio", "9p", "dummy", "fuse", "tun")
+
+
+class GuestError(Exception):
+    """The guest could not be built or run, as opposed to a command failing in it."""
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def cached(name: str, recipe: str, make: Callable[[Path], None]) -> Path:
+    """The folder that `make` fills, made once per recipe however many processes ask."""
+    folder = CACHE / f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
+    if not folder.exists():
+        with locked(folder.with_suffix(".lock")):
+            if not folder.exists():
+                print(f"guest: making {folder}", file=sys.stderr, flush=True)
+                draft = folder.with_suffix(".new")
+                # An interrupted bootstrap may have left mounts in it.
+                call("rm", "-rf", "--one-file-system", draft)
+                draft.mkdir()
+                make(draft)
+                draft.rename(folder)
+    return folder
+
+
+def call(*argv: object) -> str:
+    """The output of a command, which is shown only if the command fails."""
+    words = [str(word) for word in argv]
+    try:
+        done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, text=True,
+                              errors="replace")
+    except FileNotFoundError:
+        raise GuestError(f"{words[0]} is not installed; test/run installs it") from None
+    if done.returncode != 0:
+        raise GuestError(f"{shlex.join(words)} failed:\n{(done.stdout + done.stderr)[-4000:]}")
+    return done.stdout
+
+
+def read_packages(*lists: Path) -> list[str]:
+    return sorted({word for path in lists if path.exists()
+                   for line in path.read_text().splitlines()
+                   for word in line.partition("#")[0].split()})
+
+
+def runs_host_binaries(release: str) -> bool:
+    """Whether a guest can run what the host builds. If not, its root carries a compiler."""
+    host = platform.freedesktop_os_release().get("VERSION_CODENAME")
+    return release == host == "bookworm"
+
+
+def default_build(release: str) -> Path:
+    return SOURCE / ("build" if runs_host_binaries(release) else f"build-{release}")
+
+
+def mirror() -> list[str]:
+    """The host's Debian mirror. With none, as on Ubuntu, mmdebstrap uses its default."""
+    if chosen := os.environ.get("CGP_DEBIAN_MIRROR"):
+        return [chosen]
+    return call("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian",
+                "Identifier: Packages").split()[:1]
+
+
+def root(release: str) -> Path:
+    """A Debian root as the package manager left it."""
+    lists = [HERE / "packages/common", HERE / "packages" / release]
+    if not runs_host_binaries(release):
+        lists += [SOURCE / "cmake/debian-packages", HERE / "packages/build"]
+    packages = read_packages(*lists)
+
+    def make(folder: Path) -> None:
+        if os.geteuid() != 0:
+            raise GuestError("making a guest's root needs root; run this under sudo")
+        # Mirrors and caches that serve older indexes work if they work for the host.
+        settings = call("apt-config", "dump", "--no-empty", "Acquire::Check-Valid-Until",
+                        "Acquire::Check-Date", "Acquire::http", "Acquire::https").splitlines()
+        call("mmdebstrap", "--variant=apt", "--include=" + ",".join(packages),
+             *(f"--aptopt={line}" for line in [*settings, 'Acquire::Retries "3";']),
+             "--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*",
+             "--dpkgopt=path-exclude=/usr/share/locale/*",
+             # Guests have an initial RAM disk of their own, and Debian's takes long to make.
+             '--essential-hook=chroot "$1" dpkg-divert --local --rename /usr/sbin/update-initramfs'
+             ' && ln -s /bin/true "$1/usr/sbin/update-initramfs"',
+             release, folder / "files", *mirror())
+
+    return cached(f"root-{release}", "".join(f"{name}\n" for name in packages), make) / "files"
+
+
+def disks(release: str) -> Path:
+    """A folder with the disk images `root` and `scratch`."""
+    files = root(release)
+    setup = (HERE / "setup").read_text()
+
+    def make(folder: Path) -> None:
+        copy = folder / "files"
+        call("cp", "-a", "--reflink=auto", files, copy)
+        call("chroot", copy, "/bin/sh", "-c", setup)
+        mke2fs = ("mke2fs", "-q", "-t", "ext4", "-E", "lazy_itable_init=0")
+        call(*mke2fs, "-O", "^has_journal,^metadata_csum", "-d", copy, folder / "root", "8G")
+        call(*mke2fs, folder / "scratch", "8G")
+        shutil.rmtree(copy)
+
+    return cached(f"disks-{release}", f"{files}{setup}", make)
+
+
+def unpack_kernel(packed: bytes) -> bytes:
+    """The ELF kernel in a bzImage. QEMU boots it directly, sparing the emulator the unpacking."""
+    offset, length = struct.unpack_from("<II", packed, 0x248)
+    start = (packed[0x1f1] + 1) * 512 + offset
+    payload = packed[start:start + length - 4]
+    if payload.startswith(b"\xfd7zXZ"):
+        return lzma.decompress(payload)
+    return subprocess.check_output(["zstd", "-dc"], input=payload)
+
+
+def modules_in_load_order(folder: Path) -> list[Path]:
+    needs = {}
+    for line in (folder / "modules.dep").read_text().splitlines():
+        module, _, others = line.partition(":")
+        needs[Path(module).name.partition(".")[0]] = [*reversed(others.split()), module]
+    # A module that is not listed is built in.
+    order = dict.fromkeys(path for name in MODULES for path in needs.get(name, []))
+    return [folder / path for path in order]
+
+
+def boot_files(release: str) -> Path:
+    """A folder with `kernel` and `initrd`."""
+    files = root(release)
+
+    def make(folder: Path) -> None:
+        modules, = (files / "usr/lib/modules").iterdir()
+        packed = (files / f"boot/vmlinuz-{modules.name}").read_bytes()
+        (folder / "kernel").write_bytes(unpack_kernel(packed))
+        tree = folder / "tree"
+        (tree / "bin").mkdir(parents=True)
+        (tree / "modules").mkdir()
+        shutil.copy(files / "usr/bin/busybox", tree / "bin")
+        shutil.copy(HERE / "init", tree)
+        shutil.copy(HERE / "agent.py", tree)
+        for number, path in enumerate(modules_in_load_order(modules)):
+            data = path.read_bytes()
+            (tree / f"modules/{number:02}-{path.name.removesuffix('.xz')}").write_bytes(
+                lzma.decompress(data) if path.suffix == ".xz" else data)
+        call("sh", "-c", 'cd "$0" && find . | bin/busybox cpio -o -H newc >../initrd', tree)
+        shutil.rmtree(tree)
+
+    scripts = [(HERE / name).read_text() for name in ("init", "agent.py")]
+    return cached(f"boot-{release}", repr((str(files), MODULES, scripts)), make)
