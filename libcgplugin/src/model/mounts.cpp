@@ -1,0 +1,78 @@
+#include "model/mounts.hpp"
+
+#include "model/controllers.hpp"
+#include "model/text.hpp"
+
+#include <algorithm>
+
+namespace cgp {
+namespace {
+
+// The kernel writes blanks and backslashes in paths as \ooo.
+std::string unescape(std::string_view text) {
+    std::string result;
+    for (size_t i = 0; i < text.size(); ++i) {
+        const std::string_view code = text.substr(i + 1, 3);
+        if (text[i] == '\\' && code.size() == 3 &&
+            code.find_first_not_of("01234567") == std::string_view::npos) {
+            result += static_cast<char>((code[0] - '0') * 64 + (code[1] - '0') * 8 + code[2] - '0');
+            i += 3;
+        } else {
+            result += text[i];
+        }
+    }
+    return result;
+}
+
+} // namespace
+
+std::vector<Mount> parse_mounts(std::string_view mountinfo) {
+    std::vector<Mount> mounts;
+    for (const auto line : split(mountinfo, "\n")) {
+        const size_t dash = line.find(" - ");
+        if (dash == std::string_view::npos)
+            continue;
+        const auto place = split(line.substr(0, dash), " ");
+        const auto kind = split(line.substr(dash + 3), " ");
+        if (place.size() < 5 || kind.size() < 2)
+            continue;
+        Mount mount{.v2 = kind[0] == "cgroup2", .point = unescape(place[4])};
+        // A later mount hides an earlier one at the same point.
+        std::erase_if(mounts, [&](const Mount &earlier) { return earlier.point == mount.point; });
+        if (!mount.v2 && kind[0] != "cgroup")
+            continue;
+        mount.root = unescape(place[3]);
+        const std::string_view options = kind.back();
+        mount.controllers =
+            mount.v2 ? uint32_t{CGP_CONTROLLER_UNIFIED} : parse_controllers(options);
+        mount.local_memory_events = options.find("memory_localevents") != std::string_view::npos;
+        mount.local_pids_events = options.find("pids_localevents") != std::string_view::npos;
+        if (mount.controllers != 0)
+            mounts.push_back(std::move(mount));
+    }
+    return mounts;
+}
+
+uint32_t hierarchy_of(const std::vector<Mount> &mounts) {
+    const bool v2 = std::any_of(mounts.begin(), mounts.end(), [](auto &m) { return m.v2; });
+    // A container's name=systemd mount does not make a v2 host hybrid.
+    const bool v1 = std::any_of(mounts.begin(), mounts.end(), [&](auto &m) {
+        return !m.v2 && (!v2 || m.controllers != CGP_CONTROLLER_SYSTEMD);
+    });
+    return (v1 ? CGP_HIERARCHY_V1 : 0) | (v2 ? CGP_HIERARCHY_V2 : 0);
+}
+
+std::optional<std::string_view> membership(std::string_view proc_cgroup, const Mount &mount) {
+    for (const auto line : split(proc_cgroup, "\n")) {
+        const size_t first = line.find(':');
+        const size_t second = line.find(':', first + 1);
+        if (second == std::string_view::npos)
+            continue;
+        const std::string_view names = line.substr(first + 1, second - first - 1);
+        if (mount.v2 ? names.empty() : (parse_controllers(names) & mount.controllers) != 0)
+            return line.substr(second + 1);
+    }
+    return std::nullopt;
+}
+
+} // namespace cgp

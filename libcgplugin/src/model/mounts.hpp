@@ -1,0 +1,28 @@
+// Where cgroups are mounted and where a process is in them, from the text of /proc.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cgp {
+
+struct Mount {
+    bool v2 = false;
+    uint32_t controllers = 0; // on v2, only CGP_CONTROLLER_UNIFIED
+    std::string point;
+    std::string root; // the cgroup that appears at `point`
+    bool local_memory_events = false;
+    bool local_pids_events = false;
+};
+
+// The visible cgroup mounts in /proc/PID/mountinfo that hold a known controller.
+std::vector<Mount> parse_mounts(std::string_view mountinfo);
+// CGP_HIERARCHY_*, or 0 without a mount.
+uint32_t hierarchy_of(const std::vector<Mount> &mounts);
+// The path that /proc/PID/cgroup gives for a mount's hierarchy.
+std::optional<std::string_view> membership(std::string_view proc_cgroup, const Mount &mount);
+
+} // namespace cgp

@@ -1,0 +1,38 @@
+// What hit a job, decided from counters alone.
+#pragma once
+
+#include <cgplugin/cgplugin.h>
+
+#include <string>
+#include <vector>
+
+namespace cgp {
+
+struct Verdict {
+    uint32_t code = CGP_VERDICT_OK;
+    std::string sentence;
+    std::string group;
+    bool certain = true;
+};
+
+struct Evidence {
+    // A group whose memory limit was hit while the job lived.
+    struct Hit {
+        uint32_t code;     // CGP_VERDICT_OOM_LIMIT, _ANCESTOR or _DESCENDANT
+        std::string group; // "" if it has been removed
+        uint64_t limit = CGP_UNLIMITED;
+    };
+
+    uint64_t kills = 0;
+    std::vector<Hit> hits; // the likeliest cause first
+    // The hits are those of any reclaim, and not only those that ended in a kill.
+    bool inferred = false;
+    uint64_t forks_refused = 0;
+    // Refused at an ancestor's limit, to a process that may have been a sibling's.
+    uint64_t forks_refused_above = 0;
+};
+
+Verdict judge(const Evidence &evidence);
+const char *verdict_name(uint32_t code);
+
+} // namespace cgp

@@ -1,0 +1,44 @@
+#include "sys/deadline.hpp"
+
+#include "model/error.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <poll.h>
+#include <thread>
+
+namespace cgp {
+
+int Deadline::remaining_ms() const {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(end_ - Clock::now()).count();
+    return static_cast<int>(std::clamp<int64_t>(left, 0, INT_MAX));
+}
+
+Deadline Deadline::at_most(uint32_t milliseconds) const {
+    Deadline sooner(milliseconds);
+    sooner.end_ = std::min(sooner.end_, end_);
+    return sooner;
+}
+
+bool Deadline::wait(int fd, short events) const {
+    pollfd entry{.fd = fd, .events = events};
+    while (!passed()) {
+        const int ready = ::poll(&entry, 1, remaining_ms());
+        if (ready > 0)
+            return true;
+        if (ready < 0 && errno != EINTR)
+            throw os_error(errno, "cannot wait for the kernel");
+    }
+    return false;
+}
+
+bool Deadline::pause() {
+    if (passed())
+        return false;
+    std::this_thread::sleep_for(std::min<Clock::duration>(pause_, end_ - Clock::now()));
+    pause_ = std::min<std::chrono::microseconds>(pause_ * 2, std::chrono::milliseconds(20));
+    return true;
+}
+
+} // namespace cgp

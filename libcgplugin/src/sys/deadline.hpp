@@ -1,0 +1,31 @@
+// The end of a wait, and the two ways to wait for it.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+namespace cgp {
+
+class Deadline {
+public:
+    using Clock = std::chrono::steady_clock;
+
+    explicit Deadline(uint32_t milliseconds)
+        : end_(Clock::now() + std::chrono::milliseconds(milliseconds)) {}
+
+    bool passed() const { return Clock::now() >= end_; }
+    int remaining_ms() const;
+    // This deadline, or a sooner one.
+    Deadline at_most(uint32_t milliseconds) const;
+
+    // Waits for poll events on a descriptor; false at the deadline.
+    bool wait(int fd, short events) const;
+    // For what the kernel offers no event: sleeps a little longer each time; false at the deadline.
+    bool pause();
+
+private:
+    Clock::time_point end_;
+    std::chrono::microseconds pause_{100};
+};
+
+} // namespace cgp
