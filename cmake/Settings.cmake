@@ -33,3 +33,22 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(CGP_WERROR)
   add_compile_options(-Werror)
 endif()
+
+# Lets a target that is installed in `destination` find the library under any prefix.
+function(cgp_install_rpath target destination)
+  cgp_library_rpath(rpath "${destination}")
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH "${rpath}")
+endfunction()
+
+function(cgp_library_rpath result destination)
+  if(IS_ABSOLUTE "${destination}" OR IS_ABSOLUTE "${CMAKE_INSTALL_LIBDIR}")
+    set(${result} "${CMAKE_INSTALL_FULL_LIBDIR}" PARENT_SCOPE)
+  else()
+    file(RELATIVE_PATH relative "/${destination}" "/${CMAKE_INSTALL_LIBDIR}")
+    set(${result} "$ORIGIN/${relative}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+if(NOT DEFINED CMAKE_INSTALL_RPATH)
+  cgp_library_rpath(CMAKE_INSTALL_RPATH "${CMAKE_INSTALL_BINDIR}")
+endif()

@@ -62,6 +62,10 @@ def call(*argv: object) -> str:
     return done.stdout
 
 
+def real_path(text: str) -> str:
+    return os.path.realpath(text)
+
+
 def read_packages(*lists: Path) -> list[str]:
     return sorted({word for path in lists if path.exists()
                    for line in path.read_text().splitlines()

@@ -41,11 +41,12 @@ class Spec:
     output: str
     read_only: list[str]
     writable: list[str]
+    checkout: bool = True
 
     def shares(self) -> list[tuple[str, str, bool]]:
         """The tag, path and writability of each share, parents first."""
-        wanted = {path: False for path in [str(image.SOURCE), self.build, *self.read_only]
-                  if os.path.isdir(path)}
+        project = [str(image.SOURCE), self.build] if self.checkout else []
+        wanted = {path: False for path in project + self.read_only if os.path.isdir(path)}
         wanted |= {path: True for path in [self.output, *self.writable]}
         paths = [path for path in sorted(wanted) if wanted[path]
                  or not any(str(parent) in wanted for parent in Path(path).parents)]
@@ -155,7 +156,8 @@ class Machine:
     def ask(self, request: dict[str, object], seconds: float) -> int:
         name, deadline = uuid.uuid4().hex[:12], time.monotonic() + seconds
         with self.connect("agent") as channel, channel.makefile("rb") as replies:
-            channel.sendall(json.dumps({"id": name, "time": time.time()} | request).encode() + b"\n")
+            message = json.dumps({"id": name, "time": time.time(), **request})
+            channel.sendall(f"{message}\n".encode())
             while True:
                 channel.settimeout(max(deadline - time.monotonic(), 0.001))
                 try:
@@ -186,5 +188,5 @@ class Machine:
             "CGP_TEST_OUTPUT": spec.output, "CGP_GUEST_MODE": spec.mode,
             "CGP_GUEST_RELEASE": spec.release,
         } | env
-        return self.ask({"argv": argv, "cwd": str(image.SOURCE), "env": env,
-                         "shares": spec.shares()}, seconds)
+        cwd = str(image.SOURCE) if spec.checkout else "/"
+        return self.ask({"argv": argv, "cwd": cwd, "env": env, "shares": spec.shares()}, seconds)

@@ -1,0 +1,44 @@
+"""Builds the project for the host, and in a chroot for guests that cannot run the host's build."""
+import os
+import subprocess
+from pathlib import Path
+
+import image
+from suites import HOST, Run, SetupError, build_folder
+
+
+def native(release: str, argv: list[str], shares: list[Path]) -> list[str]:
+    """The command line that runs `argv` among the compilers and libraries of a release."""
+    if build_folder(release) == build_folder(HOST):
+        return argv
+    return [str(image.HERE / "chroot"), f"--release={release}",
+            *(f"--share={path}" for path in shares), "--", *argv]
+
+
+def slurm_source(release: str) -> Path:
+    """Debian's source of the release's Slurm. Raises GuestError if the mirror lacks it."""
+    def fetch(folder: Path) -> None:
+        image.call(image.SOURCE / "adapters/slurm/get-source", "--suite", release, folder / "tree")
+
+    return image.cached(f"slurm-{release}", "1", fetch) / "tree"
+
+
+def build(release: str, slurm: Path | None, definitions: list[str]) -> None:
+    folder = build_folder(release)
+    configure = ["cmake", "--log-level=WARNING", "-S", str(image.SOURCE), "-B", str(folder),
+                 "-DBUILD_TESTING=ON", *(f"-D{text}" for text in definitions)]
+    if not (folder / "CMakeCache.txt").exists():
+        configure[1:1] = ["-GNinja", "-DCGP_WERROR=ON"]
+    if slurm:
+        configure.append(f"-DCGP_SLURM_SOURCE_DIR={slurm}")
+    print(f"Building in {folder}", flush=True)
+    for argv in (configure, ["cmake", "--build", str(folder), "-j", str(os.cpu_count())]):
+        if subprocess.call(native(release, argv, [slurm] if slurm else [])) != 0:
+            raise SetupError(f"the build in {folder} failed")
+
+
+def prepare_command(run: Run, slurm: Path | None) -> list[str]:
+    """The suite's own step between the build and its runs."""
+    return native(run.release, ["env", "-C", str(run.suite.folder), f"CGP_BUILD_DIR={run.build}",
+                                f"CGP_SOURCE_DIR={image.SOURCE}", *run.words("prepare")],
+                  [slurm] if slurm else [])
