@@ -90,6 +90,32 @@ def mirror() -> list[str]:
                 "Identifier: Packages").split()[:1]
 
 
+def bootstrap(release: str, packages: list[str], target: Path, *options: str) -> None:
+    if os.geteuid() != 0:
+        raise GuestError("making a guest needs root; run this under sudo")
+    # Mirrors and caches that serve older indexes work if they work for the host.
+    settings = call("apt-config", "dump", "--no-empty", "Acquire::Check-Valid-Until",
+                    "Acquire::Check-Date", "Acquire::http", "Acquire::https").splitlines()
+    call("mmdebstrap", "--include=" + ",".join(packages), *options,
+         *(f"--aptopt={line}" for line in [*settings, 'Acquire::Retries "3";']),
+         "--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*",
+         "--dpkgopt=path-exclude=/usr/share/locale/*", release, target, *mirror())
+
+
+def emulator() -> list[str]:
+    """The command that starts Debian 13's QEMU, unpacked in the cache with its libraries.
+
+    Before 8.1, QEMU may go on running old code after another CPU has patched it. Linux patches
+    itself whenever a controller comes into use, and then panics now and again with "int3".
+    """
+    files = cached("qemu", "trixie", lambda folder: bootstrap(
+        "trixie", ["qemu-system-x86"], folder / "files", "--variant=extract")) / "files"
+    libraries = files / "usr/lib/x86_64-linux-gnu"
+    return ["env", f"QEMU_MODULE_DIR={libraries}/qemu", f"{libraries}/ld-linux-x86-64.so.2",
+            "--library-path", str(libraries), f"{files}/usr/bin/qemu-system-x86_64",
+            "-L", f"{files}/usr/share/qemu", "-L", f"{files}/usr/share/seabios"]
+
+
 def root(release: str) -> Path:
     """A Debian root as the package manager left it."""
     lists = [HERE / "packages/common", HERE / "packages" / release]
@@ -98,19 +124,10 @@ def root(release: str) -> Path:
     packages = read_packages(*lists)
 
     def make(folder: Path) -> None:
-        if os.geteuid() != 0:
-            raise GuestError("making a guest's root needs root; run this under sudo")
-        # Mirrors and caches that serve older indexes work if they work for the host.
-        settings = call("apt-config", "dump", "--no-empty", "Acquire::Check-Valid-Until",
-                        "Acquire::Check-Date", "Acquire::http", "Acquire::https").splitlines()
-        call("mmdebstrap", "--variant=apt", "--include=" + ",".join(packages),
-             *(f"--aptopt={line}" for line in [*settings, 'Acquire::Retries "3";']),
-             "--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*",
-             "--dpkgopt=path-exclude=/usr/share/locale/*",
-             # Guests have an initial RAM disk of their own, and Debian's takes long to make.
-             '--essential-hook=chroot "$1" dpkg-divert --local --rename /usr/sbin/update-initramfs'
-             ' && ln -s /bin/true "$1/usr/sbin/update-initramfs"',
-             release, folder / "files", *mirror())
+        # Guests have an initial RAM disk of their own, and Debian's takes long to make.
+        bootstrap(release, packages, folder / "files", "--variant=apt",
+                  '--essential-hook=chroot "$1" dpkg-divert --local --rename '
+                  '/usr/sbin/update-initramfs && ln -s /bin/true "$1/usr/sbin/update-initramfs"')
 
     return cached(f"root-{release}", "".join(f"{name}\n" for name in packages), make) / "files"
 
@@ -175,3 +192,9 @@ def boot_files(release: str) -> Path:
 
     scripts = [(HERE / name).read_text() for name in ("init", "agent.py")]
     return cached(f"boot-{release}", repr((str(files), MODULES, scripts)), make)
+
+
+def prepare(release: str) -> None:
+    emulator()
+    disks(release)
+    boot_files(release)

@@ -65,7 +65,7 @@ def escaped(path: object) -> str:
 def qemu_command(spec: Spec) -> list[str]:
     """Sockets and the console's log are named relative to the guest's folder."""
     boot, disks = image.boot_files(spec.release), image.disks(spec.release)
-    argv = ["qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot",
+    argv = [*image.emulator(), "-nodefaults", "-display", "none", "-no-reboot",
             "-m", str(spec.memory), "-kernel", f"{boot}/kernel", "-initrd", f"{boot}/initrd",
             "-append", " ".join([KERNEL_OPTIONS, MODES[spec.mode], *spec.kernel_options]),
             "-serial", "file:console", "-qmp", "unix:monitor,server=on,wait=off",

@@ -75,8 +75,7 @@ def get_ready(runs: list[Run], args: argparse.Namespace) -> tuple[list[Run], lis
     releases = [name for name in (HOST, *image.RELEASES) if any(r.release == name for r in runs)]
     slurm = {release: find_slurm(release, given) for release in releases}
     with ThreadPoolExecutor(1) as background:
-        guests = [background.submit(make, release) for release in releases if release != HOST
-                  for make in (image.disks, image.boot_files)]
+        guests = [background.submit(image.prepare, name) for name in releases if name != HOST]
         if not args.no_build:
             for release in {build_folder(release): release for release in releases}.values():
                 builds.build(release, slurm[release], args.definitions)
