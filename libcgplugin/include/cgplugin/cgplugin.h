@@ -116,7 +116,7 @@ enum {
     CGP_FEATURE_FREEZE = 1 << 4,       /* else no freezing, and killing repeats until empty */
     CGP_FEATURE_SWAP = 1 << 5,         /* swap accounting; else no swap limit or figure */
     CGP_FEATURE_PRESSURE = 1 << 6,     /* PSI; else no pressure figure or event */
-    CGP_FEATURE_LOCAL_EVENTS = 1 << 7, /* memory.events.local; else verdicts are inferred */
+    CGP_FEATURE_LOCAL_EVENTS = 1 << 7, /* memory.events.local; else the subtree is summed */
     CGP_FEATURE_RECLAIM = 1 << 8,      /* memory.reclaim; else memory.high or force_empty */
     CGP_FEATURE_PIDS_PEAK = 1 << 9     /* else the peak of processes is sampled */
 };

@@ -26,43 +26,54 @@ Error Error::explained(int code, std::string advice) const {
     return {code, problem_, std::move(detail)};
 }
 
-Error os_error(int number, std::string problem, std::string path, std::string value) {
-    const auto as = [&](int code, const char *advice) {
-        return Error(code, std::move(problem), {advice, std::move(path), std::move(value), number});
-    };
+namespace {
+
+std::pair<int, const char *> meaning_of(int number) noexcept {
     switch (number) {
     case ENOENT:
     case ENODEV:
     case ESRCH:
-        return as(CGP_E_GONE, "it does not exist, or not any more: check the name");
+        return {CGP_E_GONE, "it does not exist, or not any more: check the name"};
     case EACCES:
     case EPERM:
-        return as(CGP_E_NOT_DELEGATED, "run as root, or in a delegated cgroup "
-                                       "(systemd-run --user --scope -p Delegate=yes COMMAND)");
+        return {CGP_E_NOT_DELEGATED, "run as root, or in a delegated cgroup "
+                                     "(systemd-run --user --scope -p Delegate=yes COMMAND)"};
     case EROFS:
-        return as(CGP_E_NOT_DELEGATED, "the file system is mounted read-only: mount it writable");
+        return {CGP_E_NOT_DELEGATED, "the file system is mounted read-only: mount it writable"};
     case EEXIST:
-        return as(CGP_E_EXISTS, "destroy the old one first, or choose another name");
+        return {CGP_E_EXISTS, "destroy the old one first, or choose another name"};
     case EBUSY:
     case ENOTEMPTY:
-        return as(CGP_E_BUSY, "it is in use: end its processes and remove its children first");
+        return {CGP_E_BUSY, "it is in use: end its processes and remove its children first"};
     case EINVAL:
     case ERANGE:
     case ENAMETOOLONG:
-        return as(CGP_E_INVALID, "the kernel refused the value: correct it");
+        return {CGP_E_INVALID, "the kernel refused the value: correct it"};
     case EOPNOTSUPP:
     case ENOSYS:
-        return as(CGP_E_UNSUPPORTED, "this kernel cannot do it here: do without, or upgrade");
+        return {CGP_E_UNSUPPORTED, "this kernel cannot do it here: do without, or upgrade"};
     case EMFILE:
     case ENFILE:
-        return as(CGP_E_SYSTEM, "raise RLIMIT_NOFILE, or lower the descriptor budget");
+        return {CGP_E_SYSTEM, "raise RLIMIT_NOFILE, or lower the descriptor budget"};
     case ENOMEM:
     case ENOSPC:
     case EAGAIN:
-        return as(CGP_E_SYSTEM, "a resource has run out: free some, then try again");
+        return {CGP_E_SYSTEM, "a resource has run out: free some, then try again"};
     default:
-        return as(CGP_E_SYSTEM, "see the kernel's log, then try again");
+        return {CGP_E_SYSTEM, "see the kernel's log, then try again"};
     }
+}
+
+} // namespace
+
+int category_of(int number) noexcept {
+    return meaning_of(number).first;
+}
+
+Error os_error(int number, std::string problem, std::string path, std::string value) {
+    const auto [code, advice] = meaning_of(number);
+    return {code, std::move(problem),
+            Error::Detail{advice, std::move(path), std::move(value), number}};
 }
 
 Error invalid(std::string_view what, std::string_view value, std::string_view why,

@@ -37,6 +37,8 @@ private:
     std::string message_;
 };
 
+// The CGP_E_* for an errno. Async-signal-safe.
+int category_of(int number) noexcept;
 // A failed system call, with the category and the advice that its errno suggests.
 Error os_error(int number, std::string problem, std::string path = {}, std::string value = {});
 // Bad input: "`what` "`value`" `why`; `advice`".

@@ -128,6 +128,10 @@ void Limits::record(uint32_t key, const IdSet &ids) {
     put({key, 0, ids.empty() ? CGP_UNLIMITED : ids.size(), ids.str()});
 }
 
+void Limits::erase(uint32_t key) {
+    std::erase_if(entries_, [&](const Entry &entry) { return entry.key == key; });
+}
+
 void Limits::put(Entry entry) {
     for (Entry &old : entries_) {
         if (old.key == entry.key && old.qualifier == entry.qualifier) {

@@ -30,6 +30,7 @@ public:
     // What the kernel reports, unchecked; nothing if it reports nothing.
     void record(uint32_t key, std::optional<uint64_t> value, uint64_t qualifier = 0);
     void record(uint32_t key, const IdSet &ids);
+    void erase(uint32_t key);
 
     const Entry *find(uint32_t key, uint64_t qualifier = 0) const;
     std::optional<uint64_t> get(uint32_t key, uint64_t qualifier = 0) const;

@@ -65,13 +65,18 @@ void Peaks::observe_own(Sample &sample, PageSizes pages) {
     const uint64_t reachable =
         std::max(*own, state_[last_own] + faults * pages.base + huge_faults * pages.huge);
 
+    // Pages that were charged without a fault, and are not there now.
+    const uint64_t vanished =
+        minus(minus(sample.charges, state_[last_charges] + faults) * pages.base,
+              minus(*own + other, state_[last_own] + state_[last_other]));
+
     // The bounds of the own peak since the last sample.
     uint64_t most = std::min(reachable, minus(peak, std::min(other, state_[last_other])));
     const uint64_t least = peak > state_[last_peak] ? minus(peak, other_most) : 0;
     if (sample.reclaims > state_[last_reclaims] && other_most > tolerance(peak))
         most = peak; // own memory may have pushed the cache out, and the cache come back
-    else if (least > reachable + tolerance(reachable))
-        most = least; // deleted cache, or deleted shmem: they look the same
+    else if (least > reachable + tolerance(reachable) || vanished > tolerance(least))
+        most = std::max(most, least); // deleted cache, or deleted shmem: they look the same
     else if (most <= least + tolerance(least))
         floor = std::max(floor, std::min(least, reachable));
     state_[own_ceiling] = std::max(state_[own_ceiling], most);
@@ -82,6 +87,7 @@ void Peaks::observe_own(Sample &sample, PageSizes pages) {
     state_[last_faults] = faults_total;
     state_[last_huge_faults] = sample.huge_faults.value_or(0);
     state_[last_reclaims] = sample.reclaims;
+    state_[last_charges] = sample.charges;
 
     const bool ambiguous = state_[own_ceiling] > floor + tolerance(floor);
     sample.set(CGP_STAT_MEMORY_OWN_PEAK_BYTES, floor,
@@ -94,8 +100,14 @@ std::vector<uint64_t> Peaks::save() const {
     return {state_.begin(), state_.end()};
 }
 
-void Peaks::load(const std::vector<uint64_t> &numbers) {
-    std::copy_n(numbers.begin(), std::min(numbers.size(), state_.size()), state_.begin());
+void Peaks::merge(const std::vector<uint64_t> &numbers) {
+    if (numbers.size() < field_count)
+        return;
+    // Faults only add up, so they tell which of the two has the later sample.
+    const bool later = numbers[last_faults] >= state_[last_faults];
+    for (size_t i = 0; i < field_count; ++i)
+        if (i < last_own ? numbers[i] > state_.at(i) : later)
+            state_.at(i) = numbers[i];
 }
 
 } // namespace cgp

@@ -19,7 +19,8 @@ public:
 
     // The stored form. Fields are only ever appended.
     std::vector<uint64_t> save() const;
-    void load(const std::vector<uint64_t> &numbers);
+    // Takes in what another handle has seen.
+    void merge(const std::vector<uint64_t> &numbers);
 
 private:
     void observe_own(Sample &sample, PageSizes pages);
@@ -38,6 +39,7 @@ private:
         last_faults,
         last_huge_faults,
         last_reclaims,
+        last_charges,
         field_count
     };
     std::array<uint64_t, field_count> state_{};

@@ -46,6 +46,16 @@ const char *stat_name(uint32_t key) {
     return key >= 1 && key <= names.size() ? names.at(key - 1) : nullptr;
 }
 
+void Stats::keep(uint32_t what) {
+    const auto drop = [&](uint32_t kind, uint32_t first, uint32_t last) {
+        for (uint32_t key = first; (what & kind) == 0 && key <= last; ++key)
+            set(key, std::nullopt);
+    };
+    drop(CGP_SAMPLE_CHARGED, CGP_STAT_MEMORY_CHARGED_BYTES, CGP_STAT_MEMORY_CHARGED_BYTES);
+    drop(CGP_SAMPLE_MEMORY, CGP_STAT_MEMORY_OWN_BYTES, CGP_STAT_MAJOR_FAULTS);
+    drop(CGP_SAMPLE_OOM, CGP_STAT_OOM_KILLS, CGP_STAT_MEMORY_LIMIT_HITS);
+}
+
 const char *quality_name(uint32_t quality) {
     static constexpr std::array names{"absent", "exact", "sampled", "estimated", "ambiguous"};
     return quality < names.size() ? names.at(quality) : nullptr;

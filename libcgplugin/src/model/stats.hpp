@@ -25,6 +25,8 @@ public:
         if (value)
             set(key, values_.at(key) + *value);
     }
+    // Drops what was read only to derive something else.
+    void keep(uint32_t what);
     uint32_t quality(uint32_t key) const { return key <= last_key ? qualities_.at(key) : 0; }
     std::optional<uint64_t> get(uint32_t key) const {
         return quality(key) != CGP_QUALITY_ABSENT ? std::optional(values_.at(key)) : std::nullopt;
@@ -39,6 +41,7 @@ private:
 struct Sample : Stats {
     std::optional<uint64_t> huge_faults; // faults served with a transparent huge page
     uint64_t reclaims = 0;               // grows whenever a limit forces cache out
+    uint64_t charges = 0;                // times that a page was charged; v1 only
     uint64_t socket_bytes = 0;
 };
 

@@ -1,0 +1,288 @@
+#include "sys/child.hpp"
+
+#include "model/error.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace cgp {
+namespace {
+
+// Defined here because Enterprise Linux 8's headers lack them. The numbers hold on every
+// architecture that Linux has added system calls to in step.
+constexpr long clone3_call = 435;
+constexpr long close_range_call = 436;
+constexpr uint64_t clone_into_cgroup = uint64_t{1} << 33;
+struct CloneArguments {
+    uint64_t flags, pidfd, child_tid, parent_tid, exit_signal, stack, stack_size, tls, set_tid,
+        set_tid_size, cgroup;
+};
+
+pid_t clone_into(int cgroup) {
+    CloneArguments arguments{.flags = clone_into_cgroup,
+                             .exit_signal = SIGCHLD,
+                             .cgroup = static_cast<uint64_t>(cgroup)};
+    return static_cast<pid_t>(::syscall(clone3_call, &arguments, sizeof arguments));
+}
+
+// Unlike fork, this runs none of the host's atfork handlers.
+pid_t clone_plain(long exit_signal) {
+#ifdef __s390__
+    return static_cast<pid_t>(::syscall(SYS_clone, 0L, exit_signal, 0L, 0L, 0L));
+#else
+    return static_cast<pid_t>(::syscall(SYS_clone, exit_signal, 0L, 0L, 0L, 0L));
+#endif
+}
+
+// Keeps the host's handlers from running in a child.
+class SignalsBlocked {
+public:
+    SignalsBlocked() {
+        sigset_t all;
+        ::sigfillset(&all);
+        ::pthread_sigmask(SIG_SETMASK, &all, &saved_);
+    }
+    ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &saved_, nullptr); }
+    SignalsBlocked(const SignalsBlocked &) = delete;
+    SignalsBlocked &operator=(const SignalsBlocked &) = delete;
+
+private:
+    sigset_t saved_{};
+};
+
+void reset_signals(bool keep_ignored) {
+    for (int number = 1; number < NSIG; ++number) {
+        struct sigaction action {};
+        if (keep_ignored && ::sigaction(number, nullptr, &action) == 0 &&
+            action.sa_handler == SIG_IGN)
+            continue;
+        action = {};
+        ::sigaction(number, &action, nullptr);
+    }
+    sigset_t none;
+    ::sigemptyset(&none);
+    ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+}
+
+std::pair<Fd, Fd> channel() {
+    std::array<int, 2> ends{};
+    if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+        throw os_error(errno, "cannot make a channel to a child");
+    return {Fd(ends[0]), Fd(ends[1])};
+}
+
+void reap(pid_t pid) {
+    while (::waitpid(pid, nullptr, __WALL) < 0 && errno == EINTR) {
+    }
+}
+
+enum Stage { entering, session, descriptors, user, directory, executing };
+struct Report {
+    Stage stage;
+    int number;
+};
+
+bool redirect(const int32_t *stdio) {
+    // Copies first, so that swapping two descriptors works.
+    std::array<int, 3> copies{};
+    for (int i = 0; i < 3; ++i)
+        if (stdio[i] >= 0 && (copies.at(i) = ::fcntl(stdio[i], F_DUPFD_CLOEXEC, 3)) < 0)
+            return false;
+    for (int i = 0; i < 3; ++i)
+        if (stdio[i] >= 0 && ::dup2(copies.at(i), i) < 0)
+            return false;
+    return true;
+}
+
+// Raw calls: the C library's would wait for threads that the child does not have.
+bool become(const cgp_spawn_options &o) {
+#ifdef SYS_setresuid32
+    constexpr std::array<long, 3> calls{SYS_setgroups32, SYS_setresgid32, SYS_setresuid32};
+#else
+    constexpr std::array<long, 3> calls{SYS_setgroups, SYS_setresgid, SYS_setresuid};
+#endif
+    return ::syscall(calls[0], o.group_count, o.groups) == 0 &&
+           ::syscall(calls[1], o.gid, o.gid, o.gid) == 0 &&
+           ::syscall(calls[2], o.uid, o.uid, o.uid) == 0;
+}
+
+const char *program_of(const Launch &request) {
+    return request.options.program != nullptr ? request.options.program : request.argv[0];
+}
+
+// Returns only after a failure.
+Report become_job(const Launch &request) {
+    const cgp_spawn_options &options = request.options;
+    if (const int failure = enter_cgroups(request.procs_files))
+        return {entering, failure};
+    if (request.reset_affinity) {
+        // Before Linux 6.3 a process born in a cpuset kept its parent's CPUs. The kernel cuts this
+        // mask down to the cpuset's.
+        std::array<uint64_t, 128> all{};
+        all.fill(UINT64_MAX);
+        if (::syscall(SYS_sched_setaffinity, 0, sizeof all, all.data()) != 0)
+            return {entering, errno};
+    }
+    if ((options.flags & CGP_SPAWN_NEW_SESSION) != 0 && ::setsid() < 0)
+        return {session, errno};
+    if ((options.flags & CGP_SPAWN_STDIO) != 0 && !redirect(options.stdio))
+        return {descriptors, errno};
+    if ((options.flags & CGP_SPAWN_SET_USER) != 0 && !become(options))
+        return {user, errno};
+    if (options.directory != nullptr && ::chdir(options.directory) != 0)
+        return {directory, errno};
+    reset_signals((options.flags & CGP_SPAWN_KEEP_IGNORED) != 0);
+    auto *const argv = const_cast<char *const *>(request.argv);
+    auto *const environment =
+        options.environment != nullptr ? const_cast<char *const *>(options.environment) : environ;
+    ((options.flags & CGP_SPAWN_SEARCH_PATH) != 0 ? ::execvpe : ::execve)(program_of(request), argv,
+                                                                          environment);
+    return {executing, errno};
+}
+
+Error explain(const Report &report, const Launch &request) {
+    constexpr std::array stages{"enter its group", "start a session", "take its descriptors",
+                                "change its user", "change its directory"};
+    const std::string program = program_of(request);
+    if (report.stage == executing)
+        return {
+            CGP_E_EXEC, fmt::format("cannot execute {}", quote(program)),
+            Error::Detail{"check its name, its permissions and PATH", "", program, report.number}};
+    const Error error =
+        os_error(report.number, fmt::format("the child could not {}", stages.at(report.stage)),
+                 report.stage == directory ? request.options.directory : "");
+    return report.stage == entering ? error
+                                    : error.explained(CGP_E_INVALID, "check the spawn options");
+}
+
+[[noreturn]] void become_keeper(int channel, const char *program, rlim_t descriptor_limit) {
+    ::setsid();
+    // It must hold nothing of the host's while it waits, least of all a lock.
+    ::dup2(channel, 0);
+    if (::syscall(close_range_call, 1U, ~0U, 0U) != 0)
+        for (rlim_t fd = 1; fd < descriptor_limit; ++fd)
+            ::close(static_cast<int>(fd));
+    char released = 0;
+    if (::read(0, &released, 1) == 1 && ::chdir("/") == 0) {
+        ::close(0);
+        reset_signals(false);
+        ::execle(program, "sleep", "infinity", nullptr, std::array<char *, 1>{}.data());
+    }
+    ::_exit(1);
+}
+
+} // namespace
+
+int enter_cgroups(const std::vector<Fd> &procs_files) noexcept {
+    for (const Fd &file : procs_files)
+        if (const int failure = write_once(file.get(), "0"))
+            return failure;
+    // A job that inherits its daemon's -1000 cannot be killed at its limit, and hangs there.
+    const Fd score(::open("/proc/self/oom_score_adj", O_RDONLY | O_CLOEXEC));
+    char sign = 0;
+    if (!score || ::read(score.get(), &sign, 1) != 1)
+        return errno == ENOENT ? 0 : errno;
+    if (sign != '-')
+        return 0;
+    const Fd writable(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
+    return writable ? write_once(writable.get(), "0") : errno;
+}
+
+std::optional<int32_t> launch(const Launch &request, Deadline deadline) {
+    auto [ours, theirs] = channel();
+    // In a daemon that has closed its standard descriptors, redirection would overwrite this one.
+    if (theirs.get() < 3 && !(theirs = Fd(::fcntl(theirs.get(), F_DUPFD_CLOEXEC, 3))))
+        throw os_error(errno, "cannot make a channel to a child");
+    pid_t pid = -1;
+    int failure = 0;
+    {
+        const SignalsBlocked blocked;
+        pid = request.cgroup >= 0 ? clone_into(request.cgroup) : clone_plain(SIGCHLD);
+        failure = errno;
+        if (pid == 0) {
+            const Report report = become_job(request);
+            ::send(theirs.get(), &report, sizeof report, MSG_NOSIGNAL);
+            ::_exit(127);
+        }
+    }
+    // Old kernels give ENOSYS or E2BIG, and container filters EPERM.
+    if (pid < 0 && request.cgroup >= 0 && failure != EAGAIN)
+        return std::nullopt;
+    if (pid < 0)
+        throw os_error(failure, "cannot start a process")
+            .explained(CGP_E_SYSTEM, "check the group's limit on processes, and free memory");
+    theirs = Fd();
+
+    try {
+        if (!deadline.wait(ours.get(), POLLIN))
+            throw Error(CGP_E_TIMED_OUT, "the child did not reach its program in time",
+                        "thaw the group, and check the file system that holds the program");
+        Report report{};
+        const ssize_t size = ::recv(ours.get(), &report, sizeof report, MSG_DONTWAIT);
+        if (size < 0)
+            throw os_error(errno, "cannot hear from a child");
+        if (size > 0)
+            throw explain(report, request);
+    } catch (...) {
+        ::kill(pid, SIGKILL);
+        // A child that v1 holds frozen cannot die yet, and is left to the caller's wait.
+        for (Deadline grace(2000); ::waitpid(pid, nullptr, WNOHANG) == 0 && grace.pause();) {
+        }
+        throw;
+    }
+    return pid;
+}
+
+bool kernel_clones_into_cgroups() {
+    // No descriptor can have this number, so no process results.
+    return clone_into(INT_MAX) < 0 && errno == EBADF;
+}
+
+const char *sleep_program() {
+    for (const char *path : {"/usr/bin/sleep", "/bin/sleep"})
+        if (::access(path, X_OK) == 0)
+            return path;
+    throw Error(CGP_E_UNSUPPORTED, "a keeper needs /bin/sleep", "install coreutils");
+}
+
+Keeper::Keeper() {
+    const char *program = sleep_program();
+    rlimit descriptors{};
+    ::getrlimit(RLIMIT_NOFILE, &descriptors);
+    auto [ours, theirs] = channel();
+    const SignalsBlocked blocked;
+    // Without an exit signal the host never hears of the child in between.
+    const pid_t between = clone_plain(0);
+    if (between == 0) {
+        const pid_t keeper = clone_plain(SIGCHLD);
+        if (keeper == 0)
+            become_keeper(theirs.get(), program, descriptors.rlim_cur);
+        const int32_t answer = keeper > 0 ? keeper : -errno;
+        ::send(theirs.get(), &answer, sizeof answer, MSG_NOSIGNAL);
+        ::_exit(0);
+    }
+    if (between < 0)
+        throw os_error(errno, "cannot start a keeper");
+    reap(between);
+    if (::recv(ours.get(), &pid_, sizeof pid_, MSG_DONTWAIT) != sizeof pid_ || pid_ <= 0)
+        throw os_error(pid_ < 0 ? -pid_ : EAGAIN, "cannot start a keeper");
+    channel_ = std::move(ours);
+}
+
+void Keeper::release() {
+    if (::send(channel_.get(), "", 1, MSG_NOSIGNAL) != 1)
+        throw os_error(errno, "the keeper ended early").explained(CGP_E_SYSTEM, "try again");
+}
+
+} // namespace cgp

@@ -1,0 +1,104 @@
+#include "sys/host.hpp"
+
+#include "model/error.hpp"
+#include "model/limits.hpp"
+#include "model/size.hpp"
+#include "model/text.hpp"
+#include "sys/fd.hpp"
+
+#include <boost/filesystem/directory.hpp>
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+namespace cgp {
+namespace {
+
+std::vector<std::string> names_in(const char *directory) {
+    std::vector<std::string> names;
+    boost::system::error_code error;
+    for (boost::filesystem::directory_iterator entry(directory, error), end; !error && entry != end;
+         entry.increment(error))
+        names.push_back(entry->path().filename().string());
+    if (error && error.value() != ENOENT)
+        throw os_error(error.value(), "cannot list a directory", directory);
+    return names;
+}
+
+} // namespace
+
+std::vector<Mount> cgroup_mounts() {
+    const auto text = read_file("/proc/self/mountinfo");
+    if (!text)
+        throw Error(CGP_E_UNSUPPORTED, "/proc/self/mountinfo is missing", "mount /proc");
+    return parse_mounts(*text);
+}
+
+PageSizes page_sizes() {
+    static const PageSizes sizes{
+        static_cast<uint64_t>(::sysconf(_SC_PAGESIZE)),
+        parse_number(read_file("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size").value_or(""))
+            .value_or(0)};
+    return sizes;
+}
+
+const std::vector<uint64_t> &hugetlb_sizes() {
+    static const std::vector<uint64_t> sizes = [] {
+        std::vector<uint64_t> found;
+        for (const std::string &name : names_in("/sys/kernel/mm/hugepages"))
+            found.push_back(parse_size(name.substr(name.find('-') + 1)));
+        return found;
+    }();
+    return sizes;
+}
+
+std::string hugetlb_file(uint64_t page_size, std::string_view name) {
+    const uint64_t unit = page_size >= GiB ? GiB : page_size >= MiB ? MiB : KiB;
+    return fmt::format("hugetlb.{}{}B.{}", page_size / unit,
+                       unit == GiB   ? 'G'
+                       : unit == MiB ? 'M'
+                                     : 'K',
+                       name);
+}
+
+bool host_has_swap() {
+    struct sysinfo info {};
+    return ::sysinfo(&info) != 0 || info.totalswap > 0;
+}
+
+std::optional<uint64_t> host_huge_faults() {
+    return field(read_file("/proc/vmstat").value_or(""), "thp_fault_alloc");
+}
+
+std::vector<DeviceRule> registered_devices() {
+    std::vector<DeviceRule> devices;
+    for (const char type : {'b', 'c'})
+        for (const std::string &name : names_in(type == 'b' ? "/sys/dev/block" : "/sys/dev/char"))
+            if (const auto number = parse_disk(name))
+                devices.push_back(
+                    {type, static_cast<uint32_t>(*number >> 32), static_cast<uint32_t>(*number)});
+    return devices;
+}
+
+DeviceRule resolve_device_rule(std::string_view text) {
+    text = trim(text);
+    if (!text.starts_with('/'))
+        return DeviceRule::parse(text);
+    const size_t blank = text.find_last_of(" \t");
+    const std::string path(trim(text.substr(0, blank)));
+    struct stat status {};
+    if (::stat(path.c_str(), &status) != 0)
+        throw os_error(errno, fmt::format("cannot examine the device {}", quote(path)), "", path)
+            .explained(CGP_E_INVALID, "check the path, and that its driver is loaded");
+    if (!S_ISCHR(status.st_mode) && !S_ISBLK(status.st_mode))
+        throw invalid("the path", path, "is not a device node", "name a node under /dev");
+    return {S_ISBLK(status.st_mode) ? 'b' : 'c', major(status.st_rdev), minor(status.st_rdev),
+            blank == std::string_view::npos ? DeviceRule::all
+                                            : DeviceRule::parse_access(text.substr(blank + 1))};
+}
+
+} // namespace cgp

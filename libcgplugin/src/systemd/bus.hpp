@@ -1,0 +1,47 @@
+// The little of sd-bus that is needed, with ownership, deadlines and errors.
+#pragma once
+
+#ifdef CGP_HAVE_SYSTEMD
+
+#include "sys/deadline.hpp"
+
+#include <systemd/sd-bus.h>
+
+#include <map>
+#include <memory>
+#include <string>
+
+namespace cgp::systemd {
+
+using Message = std::unique_ptr<sd_bus_message, sd_bus_message *(*)(sd_bus_message *)>;
+
+// Throws on one of sd-bus's negative results.
+void check(int result);
+
+class Bus {
+public:
+    explicit Bus(Deadline deadline);
+    Bus(const Bus &) = delete;
+    Bus &operator=(const Bus &) = delete;
+
+    Message manager_call(const char *method);
+    // Null if systemd answers with the error `tolerated`.
+    Message send(const Message &call, const char *tolerated = "");
+    // Sends a call that queues a job, and waits for the job: "done", "failed" and so on, or "" for
+    // the error `tolerated`.
+    std::string run_job(const Message &call, const char *tolerated);
+
+    std::string text(const std::string &object, const char *interface, const char *name);
+    bool flag(const std::string &object, const char *interface, const char *name);
+
+private:
+    Message property(const std::string &object, const char *interface, const char *name);
+
+    Deadline deadline_;
+    std::map<std::string, std::string> finished_jobs_;
+    std::unique_ptr<sd_bus, sd_bus *(*)(sd_bus *)> bus_;
+};
+
+} // namespace cgp::systemd
+
+#endif

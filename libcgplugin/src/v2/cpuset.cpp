@@ -1,0 +1,34 @@
+#include "v2/v2.hpp"
+
+#include <array>
+
+namespace cgp::v2 {
+namespace {
+
+constexpr std::array<CpusetFiles, 2> lists{
+    {{CGP_LIMIT_CPUS, "cpuset.cpus", "cpuset.cpus.effective"},
+     {CGP_LIMIT_MEMS, "cpuset.mems", "cpuset.mems.effective"}}};
+
+void plan_cpuset(const DirPtr &dir, const Limits &limits, Plan &plan) {
+    for (const CpusetFiles &files : lists) {
+        const Limits::Entry *limit = limits.find(files.key);
+        if (limit == nullptr)
+            continue;
+        // A fresh group has just what its parent has.
+        const IdSet parent = read_ids(plan.fresh() ? *dir : *dir->child(".."), files.effective);
+        // A populated group cannot go back to the empty list, so no limit is the parent's list.
+        plan.add({files.key, dir, files.own, ids_within(*limit, parent, *dir).str()});
+    }
+}
+
+void read_cpuset_limits(const Dir &dir, bool effective, Limits &limits) {
+    for (const CpusetFiles &files : lists)
+        if (const auto text = dir.try_read(effective ? files.effective : files.own))
+            limits.record(files.key, IdSet::parse(*text));
+}
+
+} // namespace
+
+const Backend cpuset{plan_cpuset, read_cpuset_limits, nullptr};
+
+} // namespace cgp::v2
