@@ -1,0 +1,134 @@
+#include "core/lifecycle.hpp"
+
+#include "core/accounting.hpp"
+#include "core/evidence.hpp"
+#include "core/members.hpp"
+#include "core/signals.hpp"
+#include "model/names.hpp"
+#include "model/size.hpp"
+#include "sys/process.hpp"
+#include "v1/v1.hpp"
+#include "v2/v2.hpp"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+
+namespace cgp {
+namespace {
+
+// Cache keeps a removed group alive in the kernel. In pieces, since one write has no deadline.
+void reclaim(const Group &group, Deadline deadline) {
+    const Group::Part *part = group.part(CGP_CONTROLLER_MEMORY);
+    if (part == nullptr)
+        return;
+    const DirPtr dir = group.dir(*part);
+    const bool has_file =
+        group.context().may_use(CGP_FEATURE_RECLAIM) && dir->has("memory.reclaim");
+    constexpr uint64_t piece = 64 * MiB;
+    for (uint64_t before = UINT64_MAX; !deadline.passed();) {
+        const uint64_t charged =
+            dir->read_number(part->v2() ? "memory.current" : "memory.usage_in_bytes").value_or(0);
+        if (charged == 0 || charged >= before)
+            return;
+        before = charged;
+        if (part->v2())
+            v2::reclaim(*dir, std::min(charged, piece), has_file);
+        else
+            v1::reclaim(*dir, piece);
+    }
+}
+
+Error survivors_error(const Group &group, const std::vector<int32_t> &survivors) {
+    return {CGP_E_TIMED_OUT,
+            fmt::format("the group {} is still in use after SIGKILL, by {}", quote(group.name()),
+                        survivors.empty() ? "processes that cannot be seen from here"
+                                          : describe_processes(survivors)),
+            Error::Detail{"a process in state D waits for a device or a file system: mend that, "
+                          "then destroy the group again",
+                          join(group.parts().back().tree->dir->path(), group.name())}};
+}
+
+// False if it is busy.
+bool remove_one(const Dir &base, const std::string &relative) {
+    const int failure = base.try_remove(relative);
+    if (failure != 0 && failure != EBUSY && !means_gone(failure))
+        throw os_error(failure, "cannot remove a cgroup", join(base.path(), relative));
+    return failure != EBUSY;
+}
+
+} // namespace
+
+bool remove_directories(const Group &group) {
+    const Bequest bequest(group);
+    bool removed = true;
+    for (const Group::Part &part : group.parts()) {
+        // Removal goes by name, which a successor may have by now.
+        const DirPtr dir = group.try_dir(part);
+        if (!dir || !dir->alive())
+            continue;
+        if (!remove_one(*part.tree->dir, group.name())) {
+            std::vector<std::string> paths;
+            dir->walk([&](const Dir &, const std::string &path) { paths.push_back(path); });
+            for (size_t i = paths.size(); i-- > 1;)
+                remove_one(*dir, paths[i]);
+            if (!remove_one(*part.tree->dir, group.name())) {
+                removed = false;
+                continue;
+            }
+        }
+        bequest.hand_over(part);
+    }
+    return removed;
+}
+
+Outcome destroy(Group &group, const DestroyOptions &options) {
+    check_may_stop(group, "destroyed");
+    Deadline deadline = group.context().deadline(options.timeout_ms);
+    Outcome outcome;
+    for (bool first = true;; first = false) {
+        const bool occupied = populated(group);
+        if (occupied && holds_caller(group))
+            throw Error(CGP_E_BUSY,
+                        fmt::format("the caller is in the group {}", quote(group.name())),
+                        "move it to another group first");
+        const bool empty = !occupied || kill_and_wait(group, deadline);
+        if (first && options.sample != 0) {
+            outcome.stats = sample(group, options.sample, false);
+            outcome.verdict = verdict_of(group);
+        }
+        if (empty && first && options.reclaim)
+            reclaim(group, deadline.at_most(1000));
+        if (empty) {
+            // Not held while waiting: one stuck job must not stop others from starting.
+            const Lock::Held held(group.context().lock(), deadline);
+            if (remove_directories(group))
+                return outcome;
+        }
+        // A process that is exiting is no longer listed, but still pins its group.
+        if (!empty || !deadline.pause())
+            break;
+    }
+    outcome.survivors = pids_of(group);
+    outcome.failure = survivors_error(group, outcome.survivors);
+    return outcome;
+}
+
+void remove_empty(Group &group) {
+    check_may_stop(group, "removed");
+    const auto held = group.context().locked();
+    const bool has_children = !group.children().empty();
+    for (Deadline deadline = group.context().deadline().at_most(1000);
+         !has_children && !populated(group);) {
+        if (remove_directories(group))
+            return;
+        if (!deadline.pause())
+            break;
+    }
+    throw Error(CGP_E_BUSY,
+                fmt::format("the group {} still has {}", quote(group.name()),
+                            has_children ? "children" : "processes"),
+                "leave it to its last user, or destroy it");
+}
+
+} // namespace cgp

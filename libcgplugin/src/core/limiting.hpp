@@ -1,0 +1,26 @@
+// Setting and reading a group's limits and device policy.
+#pragma once
+
+#include "core/group.hpp"
+#include "model/device_policy.hpp"
+#include "model/limits.hpp"
+
+namespace cgp {
+
+struct DeviceRequest {
+    DevicePolicy policy;
+    int token = -1;
+};
+
+// A `fresh` group has just been made and is removed on failure. `parent` spares opening it.
+void set_limits(Group &group, const Limits &limits, uint32_t flags, bool fresh = false,
+                Group *parent = nullptr);
+Limits read_limits(const Group &group, bool effective);
+void set_devices(Group &group, const DeviceRequest &request, bool fresh = false);
+void delegate(Group &group, uint32_t uid, uint32_t gid);
+
+// The group's ancestors in one tree, nearest first, up to the mount and so beyond the root.
+void each_ancestor(const Group &group, const Group::Part &part,
+                   const std::function<void(const Dir &, const std::string &cgroup_path)> &visit);
+
+} // namespace cgp
