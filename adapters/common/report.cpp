@@ -2,18 +2,29 @@
 
 #include "common/handles.hpp"
 
+#include <algorithm>
+
 namespace adapter::report {
 
 void write_stats(json::Writer &out, const cgp_stats *stats) {
+    write_stats(out, std::vector<const cgp_stats *>(stats != nullptr ? 1 : 0, stats));
+}
+
+void write_stats(json::Writer &out, const std::vector<const cgp_stats *> &parts) {
+    std::vector<std::pair<const char *, uint32_t>> inexact;
     out.key("stats").begin_object();
-    for (uint32_t key = 1; cgp_stat_name(key) != nullptr; ++key)
-        out.member(cgp_stat_name(key), stats != nullptr ? statistic(stats, key) : std::nullopt);
-    out.end().key("quality").begin_object();
-    for (uint32_t key = 1; stats != nullptr && cgp_stat_name(key) != nullptr; ++key) {
-        const uint32_t quality = cgp_stats_quality(stats, key);
-        if (quality != CGP_QUALITY_ABSENT && quality != CGP_QUALITY_EXACT)
-            out.member(cgp_stat_name(key), cgp_quality_name(quality));
+    for (uint32_t key = 1; cgp_stat_name(key) != nullptr; ++key) {
+        const auto part = std::find_if(parts.begin(), parts.end(), [key](const cgp_stats *stats) {
+            return statistic(stats, key).has_value();
+        });
+        const bool present = part != parts.end();
+        out.member(cgp_stat_name(key), present ? statistic(*part, key) : std::nullopt);
+        if (present && cgp_stats_quality(*part, key) != CGP_QUALITY_EXACT)
+            inexact.emplace_back(cgp_stat_name(key), cgp_stats_quality(*part, key));
     }
+    out.end().key("quality").begin_object();
+    for (const auto &[name, quality] : inexact)
+        out.member(name, cgp_quality_name(quality));
     out.end();
 }
 

@@ -15,6 +15,8 @@ constexpr int version = 1;
 //   "quality"   the cgp_quality_name of each that is present but not exact
 // With a null `stats`, every statistic is absent.
 void write_stats(json::Writer &out, const cgp_stats *stats);
+// The same for a job that is several groups: each statistic comes from the first that has it.
+void write_stats(json::Writer &out, const std::vector<const cgp_stats *> &parts);
 
 // Adds to an open object "verdict" (its name), "verdict_sentence", "verdict_group" (null if none)
 // and "verdict_certain". With a null `verdict`, all are null.

@@ -1,0 +1,25 @@
+// Opening groups in order to change them. Only jobs, and groups within jobs, can be opened.
+#pragma once
+
+#include "limit_flags.hpp"
+#include "tree.hpp"
+
+namespace cli {
+
+// The root of `create` without --root, as /proc/PID/cgroup shows it.
+std::string default_root();
+bool names_a_scheduler(std::string_view name);
+
+// A bare name is always one that was given to `create`: an epilog that destroys "1234" twice must
+// not hit the scheduler's job of that number. Throws CGP_E_GONE if there is no such group.
+Target find_to_change(const std::string &root, const std::string &name);
+
+struct Access {
+    adapter::Context context;
+    adapter::Group group;
+};
+// Works below `root`. Give `limits` where they are to be set.
+Access open_to_change(const std::string &root, const std::string &path,
+                      const Confinement *limits = nullptr);
+
+} // namespace cli

@@ -1,0 +1,282 @@
+// The only user of CLI11, which is slow to compile.
+#include "arguments.hpp"
+
+#include "commands.hpp"
+#include "limit_flags.hpp"
+#include "text.hpp"
+
+#include <CLI/CLI.hpp>
+
+namespace cli {
+namespace {
+
+constexpr const char *viewed_job = "A job's id, as in 1234, slurm:1234 or 1234/step_0; or a path";
+constexpr const char *changed_job = "A name given to create; a job, as in slurm:1234; or a path";
+
+// One subcommand, with the flags that several share.
+class Command {
+public:
+    Command(CLI::App &program, Arguments &arguments, const char *name,
+            int (*action)(const Arguments &), const char *summary, const char *example)
+        : app_(program.add_subcommand(name, summary)), arguments_(arguments) {
+        app_->footer(std::string("Example:\n  ") + example);
+        app_->callback([&arguments, action] { arguments.action = action; });
+    }
+
+    CLI::App *operator->() const { return app_; }
+
+    Command &root(const char *help = "Work below this cgroup, and take its children for jobs") {
+        // An unset shell variable must not select the default.
+        app_->add_option("--root", arguments_.root, help)->type_name("PATH")->check(not_empty());
+        return *this;
+    }
+
+    Command &job(const char *help, bool required = true) {
+        app_->add_option("JOB", arguments_.job, help)
+            ->type_name("")
+            ->required(required)
+            ->check(not_empty());
+        return *this;
+    }
+
+    Command &flag(const char *name, bool &value, const char *help) {
+        app_->add_flag(name, value, help);
+        return *this;
+    }
+
+    Command &json() { return flag("--json", arguments_.json, "Print JSON"); }
+
+    Command &seconds(const char *name, double &value, double least, const char *help) {
+        const auto check = [least](const std::string &text) -> std::string {
+            char *end = nullptr;
+            const double number = std::strtod(text.c_str(), &end);
+            if (!text.empty() && *end == '\0' && number >= least && number <= 86400)
+                return "";
+            return "'" + text + "' is not a number of seconds from " +
+                   CLI::detail::to_string(least) + " to 86400";
+        };
+        app_->add_option(name, value, help)->type_name("SECONDS")->check(check);
+        return *this;
+    }
+
+    Command &timeout() {
+        return seconds("--timeout", arguments_.timeout_seconds, 0.001,
+                       "How long to wait for processes to stop or end; default 30");
+    }
+
+    Command &limits() {
+        LimitArguments &limits = arguments_.limits;
+        for (const LimitFlag &flag : limit_flags())
+            add_limit(flag)->group("Limits");
+        app_->add_flag("--best-effort", limits.best_effort,
+                       "Skip limits that this host cannot enforce")
+            ->group("Limits");
+        app_->add_option("--devices-default", limits.devices_default,
+                         "What holds for devices that no rule names; default allow")
+            ->type_name("allow|deny")
+            ->check(CLI::IsMember({"allow", "deny"}).description(""))
+            ->group("Devices");
+        add_rule("--allow-device", true, "Allow a device, as in 'c 1:5 rw' or /dev/nvidia0");
+        add_rule("--deny-device", false, "Deny one; a later rule overrides an earlier");
+        return *this;
+    }
+
+private:
+    static CLI::Validator not_empty() {
+        return {[](const std::string &text) { return text.empty() ? "must not be empty" : ""; },
+                ""};
+    }
+
+    CLI::Option *add_limit(const LimitFlag &flag) {
+        auto &values = arguments_.limits.values;
+        if (flag.unit == Unit::toggle)
+            return app_->add_flag_function(
+                flag.name,
+                [&](std::int64_t count) {
+                    values.push_back({&flag, count > 0 ? "1" : "0"});
+                },
+                flag.help);
+        CLI::Option *option = app_->add_option(flag.name)->description(flag.help);
+        option->type_name(flag.placeholder)->each([&](const std::string &text) {
+            values.push_back({&flag, text});
+        });
+        if (flag.qualifier != Qualifier::none)
+            option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+        return option;
+    }
+
+    void add_rule(const char *name, bool allow, const char *help) {
+        auto &rules = arguments_.limits.device_rules;
+        app_->add_option_function<std::string>(
+                name,
+                [&rules, allow](const std::string &text) {
+                    rules.push_back({allow, text});
+                },
+                help)
+            ->trigger_on_parse()
+            ->type_name("RULE")
+            ->group("Devices");
+    }
+
+    CLI::App *app_;
+    Arguments &arguments_;
+};
+
+void add_run(CLI::App &program, Arguments &arguments) {
+    Command run(program, arguments, "run", run_command,
+                "Run a command confined, then report on it and clean up",
+                "cgplugin run --memory 1.5G --cpus 0-3 --report job.json -- make -j4");
+    run.root("Make the group below this cgroup; default: the caller's, or a new scope").limits();
+    run->add_option("--report", arguments.output, "Write the outcome as JSON; - is standard output")
+        ->type_name("FILE");
+    run.flag("-q,--quiet", arguments.quiet, "Print no summary unless a limit hit the command")
+        .timeout();
+    // For the help alone: take_command() has removed these words.
+    run->add_option("COMMAND", "The command and its arguments, after --")
+        ->type_name("")
+        ->expected(0, -1);
+}
+
+void add_viewers(CLI::App &program, Arguments &arguments) {
+    Command(program, arguments, "doctor", doctor_command,
+            "Check whether this node can confine jobs", "cgplugin doctor")
+        .root("Try confinement below this cgroup")
+        .json();
+
+    Command ls(program, arguments, "ls", ls_command, "List the jobs on this node as a tree",
+               "cgplugin ls --depth 3");
+    ls.root().json();
+    ls->add_option("-d,--depth", arguments.depth, "Levels to show below each job; default 1")
+        ->type_name("N");
+
+    Command(program, arguments, "show", show_command,
+            "Show the limits, use and verdict of a job; by default the caller's",
+            "cgplugin show 1234")
+        .root()
+        .json()
+        .job(viewed_job, false);
+
+    Command which(program, arguments, "which", which_command, "Name the job that holds a process",
+                  "cgplugin which 4242");
+    which.root().json()->add_option("PID", arguments.pid, "The process")->type_name("")->required();
+
+    Command top(program, arguments, "top", top_command,
+                "Watch what jobs use against what they were granted",
+                "cgplugin top --interval 5 --sort memory");
+    top.root().json().seconds("-i,--interval", arguments.interval_seconds, 0.1,
+                              "Time between updates; default 2");
+    top->add_option("-n,--count", arguments.count, "Print this many updates and end")
+        ->type_name("N");
+    top->add_option("--sort", arguments.sort, "The order of jobs; default cpu")
+        ->type_name("cpu|memory|pressure|job")
+        ->check(CLI::IsMember({"cpu", "memory", "pressure", "job"}).description(""));
+
+    Command metrics(program, arguments, "metrics", metrics_command,
+                    "Print every job's figures for Prometheus",
+                    "cgplugin metrics --output /var/lib/prometheus/node-exporter/cgplugin.prom");
+    metrics.root().json();
+    metrics->add_option("-o,--output", arguments.output, "Replace this file atomically")
+        ->type_name("FILE");
+}
+
+void add_changers(CLI::App &program, Arguments &arguments) {
+    Command(program, arguments, "create", create_command, "Make a group with limits",
+            "cgplugin create job42 --memory 8G --cpus 0-3")
+        .root()
+        .limits()
+        .job("The new group's name, or PARENT/NAME");
+
+    Command attach(program, arguments, "attach", attach_command, "Move processes into a group",
+                   "cgplugin attach job42 $$");
+    attach.root()
+        .flag("--session", arguments.session, "Move the whole session of each process")
+        .job(changed_job);
+    attach->add_option("PID", arguments.pids, "The processes")->type_name("")->required();
+
+    Command(program, arguments, "limit", limit_command, "Change the limits of a running job",
+            "cgplugin limit job42 --memory 16G --pids max")
+        .root()
+        .limits()
+        .flag("--force", arguments.force, "Lower memory below its use, by swapping or killing")
+        .flag("--dry-run", arguments.dry_run, "Check the limits, and change none")
+        .job(changed_job);
+
+    Command(program, arguments, "freeze", freeze_command, "Stop every process of a job",
+            "cgplugin freeze job42")
+        .root()
+        .timeout()
+        .job(changed_job);
+
+    Command(program, arguments, "thaw", thaw_command, "Let a frozen job continue",
+            "cgplugin thaw job42")
+        .root()
+        .job(changed_job);
+
+    Command kill(program, arguments, "kill", kill_command, "Kill or signal every process of a job",
+                 "cgplugin kill --signal TERM job42");
+    kill.root().timeout().job(changed_job);
+    kill->add_option("-s,--signal", arguments.signal, "Send this instead, and do not wait")
+        ->type_name("SIGNAL");
+
+    Command(program, arguments, "destroy", destroy_command,
+            "Kill a job, print its final figures and remove its group",
+            "cgplugin destroy --if-exists --json job42")
+        .root()
+        .flag("--if-exists", arguments.if_exists, "A group that is not there is no error")
+        .flag("-q,--quiet", arguments.quiet, "Print no summary")
+        .timeout()
+        .json()
+        .job(changed_job);
+}
+
+// Removes the command from the words of `run`. CLI11 must not see it: it would take the command's
+// flags for ours, and split an argument such as "[a,b]".
+std::vector<std::string> take_command(CLI::App &run, std::vector<std::string> &words) {
+    size_t at = 1;
+    while (at < words.size() && words[at].starts_with('-') && words[at] != "--") {
+        const CLI::Option *option = run.get_option_no_throw(words[at]);
+        at += option != nullptr && option->get_expected_min() > 0 ? 2 : 1;
+    }
+    const auto ours = words.begin() + static_cast<std::ptrdiff_t>(std::min(at, words.size()));
+    const bool separated = ours != words.end() && *ours == "--";
+    std::vector<std::string> command(separated ? ours + 1 : ours, words.end());
+    words.erase(ours, words.end());
+    return command;
+}
+
+} // namespace
+
+std::optional<int> parse_arguments(std::vector<std::string> words, Arguments &arguments) {
+    CLI::App program("Confine and account batch jobs with Linux cgroups.", "cgplugin");
+    program.get_formatter()->column_width(32);
+    program.set_version_flag("--version", std::string("cgplugin ") + cgp_version());
+    program.require_subcommand(0, 1);
+    add_run(program, arguments);
+    add_viewers(program, arguments);
+    add_changers(program, arguments);
+    program.footer("Example:\n  cgplugin run --memory 64M -- ./program\n\n"
+                   "See 'cgplugin SUBCOMMAND --help' and cgplugin(1).");
+
+    const bool is_run = !words.empty() && words.front() == "run";
+    if (is_run) {
+        arguments.failure_status = exit_run_failure;
+        arguments.command = take_command(*program.get_subcommand("run"), words);
+    }
+    try {
+        std::reverse(words.begin(), words.end());
+        program.parse(words);
+    } catch (const CLI::Success &request) {
+        return program.exit(request);
+    } catch (const CLI::ParseError &mistake) {
+        const auto chosen = program.get_subcommands();
+        tell(std::string(mistake.what()) + "; see 'cgplugin " +
+             (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help'");
+        return is_run ? exit_run_failure : exit_usage;
+    }
+    if (arguments.action != nullptr)
+        return std::nullopt;
+    std::cerr << program.help();
+    return exit_usage;
+}
+
+} // namespace cli

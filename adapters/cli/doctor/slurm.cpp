@@ -1,0 +1,185 @@
+// Whether Slurm loads our plugin, and asks it to confine anything.
+#include "common/files.hpp"
+#include "doctor/finding.hpp"
+#include "doctor/slurm_config.hpp"
+#include "system.hpp"
+#include "text.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <glob.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+namespace cli::doctor {
+namespace {
+
+constexpr const char *our_type = "cgroup/cgplugin";
+constexpr const char *our_file = "cgroup_cgplugin.so";
+
+// The files that a process has mapped. One that was replaced since ends in " (deleted)".
+std::vector<std::string> mapped_files(int32_t pid) {
+    std::vector<std::string> files;
+    for (const std::string &line : split(process_file(pid, "maps"), "\n"))
+        if (const size_t slash = line.find('/'); slash != std::string::npos)
+            files.push_back(line.substr(slash));
+    return files;
+}
+
+// The installed program, which the next start will run: that of the running slurmd, if any.
+std::optional<std::string> find_slurmd() {
+    std::vector<std::string> candidates;
+    for (const int32_t pid : daemons_named("slurmd"))
+        if (const auto files = mapped_files(pid); !files.empty())
+            candidates.push_back(files[0].substr(0, files[0].rfind(" (deleted)")));
+    const char *path = std::getenv("PATH");
+    for (const std::string &directory :
+         split(fmt::format("{}:/usr/sbin:/usr/local/sbin", path != nullptr ? path : ""), ":"))
+        candidates.push_back(directory + "/slurmd");
+    for (const std::string &candidate : candidates)
+        if (candidate.starts_with('/') && access(candidate.c_str(), X_OK) == 0)
+            return candidate;
+    return std::nullopt;
+}
+
+// `slurmd -V` prints "slurm-wlm 22.05.8".
+std::string slurmd_version(std::string program) {
+    int ends[2] = {-1, -1};
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        adapter::fail_errno("run", program);
+    const adapter::Descriptor output(ends[0]);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    std::string flag = "-V";
+    char *const argv[] = {program.data(), flag.data(), nullptr};
+    pid_t child = 0;
+    const int error = posix_spawn(&child, program.c_str(), &actions, nullptr, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    const auto words =
+        split(adapter::read_file(fmt::format("/proc/self/fd/{}", output.get()), 4096), " \n");
+    if (error == 0)
+        waitpid(child, nullptr, 0);
+    if (words.size() < 2)
+        fail(fmt::format("'{} -V' printed no version", program));
+    return words[1].substr(0, words[1].find('-'));
+}
+
+// Without PluginDir, Slurm looks beside its own plugins, wherever it was built to keep them.
+std::vector<std::string> plugin_directories(const SlurmFile &conf, const std::string &slurmd) {
+    std::vector<std::string> directories = split(conf.get("PluginDir"), ":");
+    if (!directories.empty())
+        return directories;
+    const std::string prefix = parent_path(parent_path(slurmd));
+    glob_t found{};
+    if (glob(child_path(prefix, "lib{,64,/*}/slurm{,-wlm}/libslurmfull.so").c_str(), GLOB_BRACE,
+             nullptr, &found) == 0)
+        for (size_t at = 0; at < found.gl_pathc; ++at)
+            directories.push_back(parent_path(found.gl_pathv[at]));
+    globfree(&found);
+    return directories;
+}
+
+// The cgroup plugin in the running slurmd; "" if none runs or we may not look.
+std::string loaded_plugin() {
+    for (const int32_t pid : daemons_named("slurmd"))
+        for (const std::string &file : mapped_files(pid))
+            if (file.substr(file.rfind('/')).starts_with("/cgroup_"))
+                return file;
+    return "";
+}
+
+Finding finding(Status status, const std::string &summary, const std::string &advice = "") {
+    return {"slurm_plugin", status, summary, advice};
+}
+
+Finding judge_running(const std::string &plugin, const std::string &version) {
+    const std::string loaded = loaded_plugin();
+    const char *restart = "Drain the node, and restart slurmd.";
+    if (loaded.empty())
+        return finding(Status::ok,
+                       fmt::format("{} matches slurmd {} and is selected; {}", plugin, version,
+                                   daemons_named("slurmd").empty()
+                                       ? "slurmd is not running"
+                                       : "what the running slurmd loaded is hidden from us"));
+    if (loaded.find(our_file) == std::string::npos)
+        return finding(Status::warning, "selected, but the running slurmd still uses " + loaded,
+                       restart);
+    if (loaded.ends_with(" (deleted)"))
+        return finding(Status::warning, plugin + " was replaced after slurmd started", restart);
+    return finding(Status::ok, fmt::format("{} matches slurmd {} and is in use", loaded, version));
+}
+
+} // namespace
+
+Finding check_slurm_plugin() {
+    const auto slurmd = find_slurmd();
+    if (!slurmd)
+        return finding(Status::skipped, "slurmd is not installed");
+    const SlurmFile conf(slurm_conf_path());
+    const SlurmFile cgroup_conf(cgroup_conf_path());
+    if (!conf.exists())
+        return finding(Status::skipped, "there is no " + conf.path());
+    const bool selected = cgroup_conf.get("CgroupPlugin") == our_type;
+    const Status if_unusable = selected ? Status::failure : Status::warning;
+    const std::string version = slurmd_version(*slurmd);
+    const std::string install = fmt::format("Install the plugin built for Slurm {}", version);
+
+    const auto directories = plugin_directories(conf, *slurmd);
+    for (const std::string &directory : directories) {
+        const std::string plugin = child_path(directory, our_file);
+        const auto bytes = adapter::read_file_if_present(plugin, size_t{256} << 20U);
+        if (!bytes)
+            continue;
+        if (const auto built_for = plugin_version(*bytes); built_for != version)
+            return finding(if_unusable,
+                           fmt::format("{} is {}, and slurmd {} will refuse it", plugin,
+                                       built_for ? "for Slurm " + *built_for : "no Slurm plugin",
+                                       version),
+                           install + ".");
+        if (selected)
+            return judge_running(plugin, version);
+        return finding(Status::warning,
+                       fmt::format("{} matches slurmd {}, but is not selected", plugin, version),
+                       fmt::format("Drain the node, set CgroupPlugin={} in {}, and restart slurmd.",
+                                   our_type, cgroup_conf.path()));
+    }
+    return finding(
+        if_unusable,
+        fmt::format("{} is not in {}{}", our_file,
+                    directories.empty() ? "PluginDir" : join(directories, " or "),
+                    selected ? ", so slurmd cannot start" : "; Slurm uses its own plugin"),
+        install + (selected ? " there." : " there, if you want to switch."));
+}
+
+Finding check_slurm_settings() {
+    const SlurmFile conf(slurm_conf_path());
+    if (!find_slurmd() || !conf.exists())
+        return {"slurm_settings", Status::skipped, "Slurm is not set up on this node"};
+    const SlurmFile cgroup_conf(cgroup_conf_path());
+    std::vector<std::string> missing;
+    const bool asks = conf.get("TaskPlugin").find("cgroup") != std::string::npos;
+    if (!asks)
+        missing.push_back("TaskPlugin=task/cgroup in " + conf.path());
+    // Unset, it is proctrack/cgroup.
+    if (const std::string type = conf.get("ProctrackType");
+        !type.empty() && !type.ends_with("cgroup"))
+        missing.push_back("ProctrackType=proctrack/cgroup in " + conf.path());
+    for (const char *key : {"ConstrainCores", "ConstrainRAMSpace", "ConstrainDevices"})
+        if (!cgroup_conf.is_yes(key))
+            missing.push_back(fmt::format("{}=yes in {}", key, cgroup_conf.path()));
+    if (host_has_swap() && !cgroup_conf.is_yes("ConstrainSwapSpace"))
+        missing.push_back("ConstrainSwapSpace=yes in " + cgroup_conf.path());
+    if (missing.empty())
+        return {"slurm_settings", Status::ok,
+                "Slurm asks for cores, memory and devices to be confined"};
+    return {"slurm_settings", asks ? Status::warning : Status::failure,
+            asks ? "Slurm leaves some resources unconfined" : "Slurm sets no cgroup limit on jobs",
+            "Set " + join(missing, ", ") + "."};
+}
+
+} // namespace cli::doctor

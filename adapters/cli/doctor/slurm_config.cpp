@@ -1,0 +1,134 @@
+#include "doctor/slurm_config.hpp"
+
+#include "common/files.hpp"
+#include "common/text.hpp"
+#include "system.hpp"
+#include "text.hpp"
+
+#include <fmt/core.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+
+namespace cli::doctor {
+namespace {
+
+void replace_all(std::string &text, std::string_view from, const std::string &to) {
+    for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
+        text.replace(at, from.size(), to);
+}
+
+std::string beside(const std::string &file, const std::string &name) {
+    return name.starts_with('/') ? name : file.substr(0, file.rfind('/') + 1) + name;
+}
+
+std::optional<std::string> path_given_to_slurmd() {
+    constexpr std::string_view nul("\0", 1);
+    constexpr std::string_view variable = "SLURM_CONF=";
+    for (const int32_t pid : daemons_named("slurmd")) {
+        const auto words = split(process_file(pid, "cmdline"), nul);
+        for (size_t at = 0; at + 1 < words.size(); ++at)
+            if (words[at] == "-f")
+                return words[at + 1];
+        for (const std::string &entry : split(process_file(pid, "environ"), nul))
+            if (entry.starts_with(variable))
+                return entry.substr(variable.size());
+    }
+    return std::nullopt;
+}
+
+template <class Record>
+Record record_at(const std::string &bytes, size_t offset) {
+    Record record{};
+    if (offset <= bytes.size() && bytes.size() - offset >= sizeof record)
+        std::memcpy(&record, bytes.data() + offset, sizeof record);
+    return record;
+}
+
+} // namespace
+
+SlurmFile::SlurmFile(std::string path) : path_(std::move(path)), exists_(read(path_, 0)) {}
+
+bool SlurmFile::read(const std::string &path, unsigned depth) {
+    if (depth > 8 || ++files_ > 256)
+        fail(fmt::format("{}: Include goes past 8 levels or 256 files", path));
+    const auto bytes = adapter::read_file_if_present(path, size_t{16} << 20U);
+    if (!bytes)
+        return false;
+    std::string text = adapter::decode_text(*bytes, path);
+    replace_all(text, "\\\n", "");
+    for (const std::string &line : split(text, "\n")) {
+        std::string content = line.substr(0, line.find('#'));
+        replace_all(content, "=", " = ");
+        auto words = split(content, " \t\"");
+        if (words.size() == 2 && adapter::equal_ignoring_case(words[0], "include")) {
+            replace_all(words[1], "%c", lower_case(get("ClusterName")));
+            read(beside(path, words[1]), depth + 1);
+        }
+        for (size_t at = 1; at + 1 < words.size(); ++at)
+            if (words[at] == "=")
+                settings_[lower_case(words[at - 1])] = words[at + 1];
+    }
+    return true;
+}
+
+std::string SlurmFile::get(const std::string &key) const {
+    const auto found = settings_.find(lower_case(key));
+    return found != settings_.end() ? found->second : "";
+}
+
+bool SlurmFile::is_yes(const std::string &key) const {
+    const std::string value = lower_case(get(key));
+    return value == "yes" || value == "true" || value == "up" || value == "1";
+}
+
+std::string slurm_conf_path() {
+    if (const auto path = path_given_to_slurmd())
+        return *path;
+    if (const char *path = std::getenv("SLURM_CONF"); path != nullptr && *path != '\0')
+        return path;
+    // The second is where a configless slurmd keeps its copy.
+    for (const char *path : {"/etc/slurm/slurm.conf", "/run/slurm/conf/slurm.conf",
+                             "/etc/slurm-llnl/slurm.conf", "/usr/local/etc/slurm.conf"})
+        if (access(path, F_OK) == 0)
+            return path;
+    return "/etc/slurm/slurm.conf";
+}
+
+std::string cgroup_conf_path() {
+    return beside(slurm_conf_path(), "cgroup.conf");
+}
+
+std::optional<std::string> plugin_version(const std::string &elf_bytes) {
+    using Section = ElfW(Shdr);
+    using Symbol = ElfW(Sym);
+    constexpr char wanted[] = "plugin_version";
+    if (!elf_bytes.starts_with(ELFMAG))
+        return std::nullopt;
+    const auto header = record_at<ElfW(Ehdr)>(elf_bytes, 0);
+    const auto section = [&](size_t index) {
+        return record_at<Section>(elf_bytes, header.e_shoff + index * sizeof(Section));
+    };
+    size_t index = 0;
+    while (index < header.e_shnum && section(index).sh_type != SHT_DYNSYM)
+        ++index;
+    const Section table = section(index);
+    for (size_t at = 0;
+         index < header.e_shnum && at < std::min<size_t>(table.sh_size, elf_bytes.size());
+         at += sizeof(Symbol)) {
+        const auto symbol = record_at<Symbol>(elf_bytes, table.sh_offset + at);
+        const size_t name = section(table.sh_link).sh_offset + symbol.st_name;
+        if (symbol.st_shndx == SHN_UNDEF || name >= elf_bytes.size() ||
+            std::strcmp(elf_bytes.c_str() + name, wanted) != 0)
+            continue;
+        const Section home = section(symbol.st_shndx);
+        const auto number =
+            record_at<uint32_t>(elf_bytes, home.sh_offset + (symbol.st_value - home.sh_addr));
+        return fmt::format("{}.{:02}.{}", number >> 16U, number >> 8U & 0xFFU, number & 0xFFU);
+    }
+    return std::nullopt;
+}
+
+} // namespace cli::doctor

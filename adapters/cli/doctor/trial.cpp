@@ -1,0 +1,141 @@
+// Makes a group, limits it, and has a real process try devices in it.
+#include "doctor/finding.hpp"
+#include "ending.hpp"
+#include "system.hpp"
+#include "text.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+namespace cli::doctor {
+namespace {
+
+using adapter::call;
+using adapter::make;
+
+enum Probe { opened_both, denied_zero_only, denied_null, could_not_enter };
+
+// An interruption takes effect after the trial's group has been removed.
+class DeferredSignals {
+public:
+    DeferredSignals() {
+        sigset_t all;
+        sigfillset(&all);
+        sigprocmask(SIG_BLOCK, &all, &before_);
+    }
+    DeferredSignals(const DeferredSignals &) = delete;
+    DeferredSignals &operator=(const DeferredSignals &) = delete;
+    ~DeferredSignals() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
+
+private:
+    sigset_t before_{};
+};
+
+Probe probe(cgp_group *group) {
+    const auto entry = make<adapter::Entry>(cgp_entry_open, group);
+    std::signal(SIGCHLD, SIG_DFL);
+    const pid_t child = fork();
+    if (child == 0) {
+        if (cgp_entry_enter(entry.get()) != CGP_OK)
+            _exit(could_not_enter);
+        if (open("/dev/null", O_RDONLY | O_CLOEXEC) < 0)
+            _exit(denied_null);
+        const bool denied = open("/dev/zero", O_RDONLY | O_CLOEXEC) < 0 && errno == EPERM;
+        _exit(denied ? denied_zero_only : opened_both);
+    }
+    int status = 0;
+    if (child < 0 || waitpid(child, &status, 0) != child || !WIFEXITED(status))
+        return could_not_enter;
+    return static_cast<Probe>(WEXITSTATUS(status));
+}
+
+adapter::Group create_limited(cgp_context *context, cgp_group *root) {
+    const auto limits = make<adapter::Limits>(cgp_limits_new);
+    if ((cgp_context_controllers(context) & CGP_CONTROLLER_MEMORY) != 0)
+        call(cgp_limits_set_text, limits.get(), CGP_LIMIT_MEMORY_MAX_BYTES, 0, "256M");
+    auto options = adapter::options<cgp_group_options>();
+    options.limits = limits.get();
+    const std::string name = fmt::format("cgplugin-doctor-{}", getpid());
+    return make<adapter::Group>(cgp_group_create, root, name.c_str(), &options);
+}
+
+Finding judge_delegation(const std::string &where, uint32_t granted, uint32_t on_host) {
+    const uint32_t withheld = on_host & ~granted & (essential_controllers | useful_controllers);
+    if (withheld == 0)
+        return {"delegation", Status::ok, "confined a trial process below " + where};
+    // systemd keeps cpuset from users unless told otherwise; a scheduler runs as root.
+    const uint32_t needed =
+        geteuid() == 0 ? essential_controllers : uint32_t{CGP_CONTROLLER_MEMORY};
+    return {"delegation", (withheld & needed) != 0 ? Status::failure : Status::warning,
+            fmt::format("{} is not given {}", where, controller_names(withheld)),
+            "Add them to Delegate= of the unit (user@.service for users), or to "
+            "cgroup.subtree_control of each cgroup above."};
+}
+
+Finding judge_swap(cgp_context *context) {
+    uint32_t features = 0;
+    call(cgp_context_features, context, &features);
+    if ((features & CGP_FEATURE_SWAP) != 0)
+        return {"swap", Status::ok, "swap is accounted"};
+    if (!host_has_swap())
+        return {"swap", Status::ok, "swap is not accounted, and the node has none"};
+    return {"swap", Status::warning,
+            "swap is not accounted, so a job at its memory limit can fill the swap space",
+            "Boot with swapaccount=1, or turn swap off."};
+}
+
+Finding try_devices(cgp_group *group) {
+    try {
+        const auto policy = make<adapter::Devices>(cgp_devices_new, CGP_DEVICES_ALLOW);
+        call(cgp_devices_add, policy.get(), CGP_DEVICES_DENY, "c 1:5 rwm");
+        call(cgp_group_set_devices, group, policy.get());
+    } catch (const adapter::Failure &failure) {
+        if (geteuid() != 0)
+            return {"devices", Status::skipped, "only root can set a device policy"};
+        return {"devices", Status::failure, failure.what(),
+                "v2 needs CONFIG_CGROUP_BPF and the right to call bpf(); v1 needs the devices "
+                "controller."};
+    }
+    if (probe(group) == denied_zero_only)
+        return {"devices", Status::ok, "a trial process was refused /dev/zero and given /dev/null"};
+    return {"devices", Status::failure,
+            "a policy that denies only /dev/zero was accepted, but a trial process saw otherwise",
+            "Look for another device filter above it, with 'bpftool cgroup tree'."};
+}
+
+void fill(Trial &trial, const std::string &root, uint32_t on_host) {
+    const auto options = temporary_root(root, common_controllers);
+    const auto context = make<adapter::Context>(cgp_context_open, &options);
+    const auto parent = make<adapter::Group>(cgp_context_root, context.get());
+    const ScopedGroup group(create_limited(context.get(), parent.get()));
+    const std::string where = cgroup_path(parent.get());
+    if (probe(group.get()) == could_not_enter)
+        fail("a trial process could not enter a group below " + where);
+    trial.controllers = cgp_context_controllers(context.get());
+    trial.delegation = judge_delegation(where, trial.controllers, on_host);
+    trial.swap = judge_swap(context.get());
+    trial.devices = try_devices(group.get());
+}
+
+} // namespace
+
+Trial run_trial(const std::string &root, uint32_t host_controllers) {
+    const DeferredSignals deferred;
+    const char *reason = "there is no group to try it in";
+    Trial trial{{}, {"devices", Status::skipped, reason}, {"swap", Status::skipped, reason}};
+    try {
+        fill(trial, root, host_controllers);
+    } catch (const std::runtime_error &error) {
+        trial.delegation = {"delegation", Status::failure, error.what(),
+                            geteuid() == 0 ? "Give a writable, delegated cgroup with --root."
+                                           : "Run the doctor as root, as a scheduler would run."};
+    }
+    return trial;
+}
+
+} // namespace cli::doctor

@@ -1,0 +1,25 @@
+// The jobs that `sweep` must spare. Wherever the text leaves doubt, the job is spared.
+#pragma once
+
+#include "layout.hpp"
+
+#include <set>
+
+namespace cli {
+
+class KeepList {
+public:
+    // Names on lines, or between blanks, commas or semicolons; quoted or not.
+    void add(std::string_view text);
+    bool empty() const { return words_.empty(); }
+
+    // Throws if a name is in a form that would match no job of this scheduler.
+    void check_for(const std::string &scheduler) const;
+    bool holds(const Job &job) const;
+
+private:
+    std::set<std::string> lines_;
+    std::set<std::string> words_;
+};
+
+} // namespace cli

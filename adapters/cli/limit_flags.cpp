@@ -1,0 +1,212 @@
+#include "limit_flags.hpp"
+
+#include "system.hpp"
+#include "text.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+namespace cli {
+namespace {
+
+using adapter::call;
+
+constexpr uint32_t memory = CGP_CONTROLLER_MEMORY;
+constexpr uint32_t io = CGP_CONTROLLER_IO;
+constexpr Qualifier none = Qualifier::none;
+
+constexpr LimitFlag flags[] = {
+    {"--memory", CGP_LIMIT_MEMORY_MAX_BYTES, memory, Unit::bytes, none, "SIZE",
+     "Kill at this much memory, as in 64M or 1.5G"},
+    {"--swap", CGP_LIMIT_SWAP_MAX_BYTES, memory, Unit::bytes, none, "SIZE",
+     "Swap on top of --memory; a new group with --memory has none"},
+    {"--memory-high", CGP_LIMIT_MEMORY_HIGH_BYTES, memory, Unit::bytes, none, "SIZE",
+     "Slow down above this much memory (v2)"},
+    {"--memory-low", CGP_LIMIT_MEMORY_LOW_BYTES, memory, Unit::bytes, none, "SIZE",
+     "Protect this much memory from reclaim"},
+    {"--swappiness", CGP_LIMIT_SWAPPINESS, memory, Unit::number, none, "N",
+     "Readiness to swap, 0 to 200 (v1)"},
+    {"--oom-kill-all", CGP_LIMIT_OOM_KILL_ALL, memory, Unit::toggle, none, "",
+     "Out of memory, kill every process instead of one"},
+    {"--cpus", CGP_LIMIT_CPUS, CGP_CONTROLLER_CPUSET, Unit::list, none, "LIST",
+     "CPUs to run on, as in 0-3,8"},
+    {"--mems", CGP_LIMIT_MEMS, CGP_CONTROLLER_CPUSET, Unit::list, none, "LIST",
+     "NUMA nodes to take memory from"},
+    {"--cpu-weight", CGP_LIMIT_CPU_WEIGHT, CGP_CONTROLLER_CPU, Unit::number, none, "N",
+     "Share of busy CPUs, 1 to 10000; 100 is normal"},
+    {"--cpu-quota", CGP_LIMIT_CPU_QUOTA_USEC, CGP_CONTROLLER_CPU, Unit::number, none, "USEC|N%",
+     "CPU time per period, or a share of one CPU, as in 150%"},
+    {"--cpu-period", CGP_LIMIT_CPU_PERIOD_USEC, CGP_CONTROLLER_CPU, Unit::number, none, "USEC",
+     "The period of --cpu-quota; 100000 is normal"},
+    {"--pids", CGP_LIMIT_PIDS_MAX, CGP_CONTROLLER_PIDS, Unit::number, none, "N",
+     "Most processes and threads at one time"},
+    {"--hugetlb", CGP_LIMIT_HUGETLB_MAX_BYTES, CGP_CONTROLLER_HUGETLB, Unit::bytes,
+     Qualifier::page_size, "PAGE=SIZE", "Memory in huge pages of one size, as in 2M=1G"},
+    {"--io-weight", CGP_LIMIT_IO_WEIGHT, io, Unit::number, none, "N",
+     "Share of busy disks, 1 to 10000; 100 is normal"},
+    {"--io-read-bps", CGP_LIMIT_IO_READ_BPS, io, Unit::bytes, Qualifier::disk, "DISK=SIZE",
+     "Bytes read per second, as in /dev/sda=100M or 8:0=100M"},
+    {"--io-write-bps", CGP_LIMIT_IO_WRITE_BPS, io, Unit::bytes, Qualifier::disk, "DISK=SIZE",
+     "Bytes written per second"},
+    {"--io-read-iops", CGP_LIMIT_IO_READ_IOPS, io, Unit::number, Qualifier::disk, "DISK=N",
+     "Reads per second"},
+    {"--io-write-iops", CGP_LIMIT_IO_WRITE_IOPS, io, Unit::number, Qualifier::disk, "DISK=N",
+     "Writes per second"},
+};
+
+uint64_t disk_number(const std::string &disk) {
+    if (const size_t colon = disk.find(':'); colon != std::string::npos) {
+        const auto major_number = whole_number(disk.substr(0, colon));
+        const auto minor_number = whole_number(disk.substr(colon + 1));
+        if (major_number && minor_number && (*major_number | *minor_number) <= UINT32_MAX)
+            return *major_number << 32U | *minor_number;
+    }
+    struct stat status {};
+    if (stat(disk.c_str(), &status) != 0 || !S_ISBLK(status.st_mode))
+        fail(fmt::format("'{}' is no disk: give a block device, or MAJOR:MINOR", disk));
+    return uint64_t{major(status.st_rdev)} << 32U | minor(status.st_rdev);
+}
+
+void set_qualified(cgp_limits *limits, const LimitFlag &flag, const std::string &text) {
+    const size_t sign = text.rfind('=');
+    if (sign == std::string::npos)
+        fail(fmt::format("'{}' is not of the form {}", text, flag.placeholder));
+    const std::string subject = text.substr(0, sign);
+    uint64_t qualifier = 0;
+    if (flag.qualifier == Qualifier::disk)
+        qualifier = disk_number(subject);
+    else
+        call(cgp_size_parse, subject.c_str(), &qualifier);
+    call(cgp_limits_set_text, limits, flag.key, qualifier, text.substr(sign + 1).c_str());
+}
+
+// A share means nothing without its period, so the period is written too.
+void set_cpu_share(cgp_limits *limits, const std::string &text) {
+    const auto percent = whole_number(text.substr(0, text.size() - 1));
+    if (!percent || *percent > UINT32_MAX)
+        fail(fmt::format("'{}' is not a whole percentage of one CPU, such as 150%", text));
+    uint64_t period = 0;
+    if (cgp_limits_get(limits, CGP_LIMIT_CPU_PERIOD_USEC, 0, &period) != CGP_OK ||
+        period == CGP_UNLIMITED)
+        period = 100'000;
+    call(cgp_limits_set, limits, CGP_LIMIT_CPU_PERIOD_USEC, 0, period);
+    call(cgp_limits_set, limits, CGP_LIMIT_CPU_QUOTA_USEC, 0, period * *percent / 100);
+}
+
+bool is_cpu_share(const LimitArguments::Value &value) {
+    return value.flag->key == CGP_LIMIT_CPU_QUOTA_USEC && value.text.ends_with('%');
+}
+
+void set_value(cgp_limits *limits, const LimitArguments::Value &value) {
+    try {
+        if (value.flag->qualifier != Qualifier::none)
+            set_qualified(limits, *value.flag, value.text);
+        else if (is_cpu_share(value))
+            set_cpu_share(limits, value.text);
+        else
+            call(cgp_limits_set_text, limits, value.flag->key, 0, value.text.c_str());
+    } catch (const std::runtime_error &error) {
+        fail(fmt::format("{}: {}", value.flag->name, error.what()));
+    }
+}
+
+adapter::Devices device_policy(const LimitArguments &arguments) {
+    const auto &rules = arguments.device_rules;
+    if (arguments.devices_default.empty()) {
+        if (rules.empty())
+            return nullptr;
+        if (rules.front().allow)
+            fail("--allow-device: every device is allowed already; add --devices-default deny to "
+                 "allow only the named ones");
+    }
+    const auto action = [](bool allow) { return allow ? CGP_DEVICES_ALLOW : CGP_DEVICES_DENY; };
+    auto devices = adapter::make<adapter::Devices>(cgp_devices_new,
+                                                   action(arguments.devices_default != "deny"));
+    for (const auto &rule : rules) {
+        try {
+            call(cgp_devices_add, devices.get(), action(rule.allow), rule.text.c_str());
+        } catch (const adapter::Failure &error) {
+            fail(fmt::format("--{}-device: {}", rule.allow ? "allow" : "deny", error.what()));
+        }
+    }
+    return devices;
+}
+
+} // namespace
+
+std::span<const LimitFlag> limit_flags() {
+    return flags;
+}
+
+const LimitFlag *find_limit_flag(uint32_t key) {
+    for (const LimitFlag &flag : flags)
+        if (flag.key == key)
+            return &flag;
+    return nullptr;
+}
+
+Confinement::Confinement(const LimitArguments &arguments)
+    : limits_(adapter::make<adapter::Limits>(cgp_limits_new)), devices_(device_policy(arguments)),
+      apply_flags_(arguments.best_effort ? CGP_APPLY_BEST_EFFORT : 0) {
+    // A share goes last, when its period is known.
+    for (const bool shares : {false, true})
+        for (const auto &value : arguments.values)
+            if (is_cpu_share(value) == shares) {
+                set_value(limits_.get(), value);
+                controllers_ |= value.flag->controller;
+            }
+    if (devices_)
+        controllers_ |= CGP_CONTROLLER_DEVICES;
+}
+
+bool Confinement::sets(uint32_t key) const {
+    uint64_t value = 0;
+    return cgp_limits_get(limits_.get(), key, 0, &value) == CGP_OK;
+}
+
+void Confinement::add_controllers(cgp_context_options &options) const {
+    options.controllers |= controllers_;
+    // A device policy is never a matter of best effort.
+    options.required_controllers |=
+        apply_flags_ == 0 ? controllers_ : controllers_ & CGP_CONTROLLER_DEVICES;
+}
+
+void Confinement::forbid_swap_unless_granted(cgp_context *context) {
+    uint64_t memory_max = CGP_UNLIMITED;
+    cgp_limits_get(limits_.get(), CGP_LIMIT_MEMORY_MAX_BYTES, 0, &memory_max);
+    if (memory_max == CGP_UNLIMITED || sets(CGP_LIMIT_SWAP_MAX_BYTES))
+        return;
+
+    uint32_t features = 0;
+    call(cgp_context_features, context, &features);
+    if ((features & CGP_FEATURE_SWAP) != 0)
+        call(cgp_limits_set, limits_.get(), CGP_LIMIT_SWAP_MAX_BYTES, 0, 0);
+    else if ((cgp_context_v2_controllers(context) & memory) == 0 && !sets(CGP_LIMIT_SWAPPINESS))
+        call(cgp_limits_set, limits_.get(), CGP_LIMIT_SWAPPINESS, 0, 0);
+    else if (host_has_swap() && apply_flags_ == 0)
+        fail("--memory: this kernel does not account swap, so the job would swap instead of being "
+             "killed; boot with swapaccount=1, or accept that with --best-effort");
+}
+
+adapter::Group Confinement::create(cgp_context *context, cgp_group *parent,
+                                   const std::string &name) {
+    forbid_swap_unless_granted(context);
+    auto options = adapter::options<cgp_group_options>();
+    options.apply_flags = apply_flags_;
+    options.limits = limits_.get();
+    options.devices = devices_.get();
+    return adapter::make<adapter::Group>(cgp_group_create, parent, name.c_str(), &options);
+}
+
+void Confinement::apply(cgp_group *group, uint32_t extra_flags) const {
+    const uint32_t all_flags = apply_flags_ | extra_flags;
+    // A limit that will be refused must not leave a new policy behind.
+    if (devices_ && (all_flags & CGP_APPLY_DRY_RUN) == 0) {
+        call(cgp_group_limit, group, limits_.get(), all_flags | CGP_APPLY_DRY_RUN);
+        call(cgp_group_set_devices, group, devices_.get());
+    }
+    call(cgp_group_limit, group, limits_.get(), all_flags);
+}
+
+} // namespace cli

@@ -1,0 +1,52 @@
+// From the flags that set limits to the library's objects.
+#pragma once
+
+#include "arguments.hpp"
+#include "common/handles.hpp"
+
+#include <span>
+
+namespace cli {
+
+enum class Unit { bytes, number, list, toggle };
+// What precedes the value, as in 2M=1G or /dev/sda=100M.
+enum class Qualifier { none, page_size, disk };
+
+struct LimitFlag {
+    const char *name;
+    uint32_t key;
+    uint32_t controller;
+    Unit unit;
+    Qualifier qualifier;
+    const char *placeholder;
+    const char *help;
+};
+
+std::span<const LimitFlag> limit_flags();
+// Null for a key of a newer library.
+const LimitFlag *find_limit_flag(uint32_t key);
+
+class Confinement {
+public:
+    // Refuses bad values, naming the flag. It touches no cgroup.
+    explicit Confinement(const LimitArguments &arguments);
+
+    bool empty() const { return controllers_ == 0; }
+    bool sets(uint32_t key) const;
+    // Asks for the controllers that these limits need.
+    void add_controllers(cgp_context_options &options) const;
+    // Makes a group in which --memory without --swap means no swap.
+    adapter::Group create(cgp_context *context, cgp_group *parent, const std::string &name);
+    // Changes only what was named.
+    void apply(cgp_group *group, uint32_t flags) const;
+
+private:
+    void forbid_swap_unless_granted(cgp_context *context);
+
+    adapter::Limits limits_;
+    adapter::Devices devices_;
+    uint32_t controllers_ = 0;
+    uint32_t apply_flags_;
+};
+
+} // namespace cli

@@ -1,0 +1,106 @@
+// `ls` and `which`: where jobs and processes are.
+#include "commands.hpp"
+#include "reading.hpp"
+#include "system.hpp"
+#include "text.hpp"
+
+#include <fmt/core.h>
+
+namespace cli {
+namespace {
+
+std::vector<Reading> read_children(const Tree &tree, const Target &parent, unsigned depth) {
+    std::vector<Reading> readings;
+    for (const std::string &name :
+         depth > 0 ? tree.children(parent.path) : std::vector<std::string>())
+        if (auto reading = read_target(tree, {parent.job, child_path(parent.path, name)}))
+            readings.push_back(std::move(*reading));
+    return readings;
+}
+
+Row row_of(const std::string &label, Style style, const Reading &reading) {
+    const Limit *cpus = reading.limit(CGP_LIMIT_CPUS);
+    const auto cpu_time = reading.stat(CGP_STAT_CPU_USAGE_USEC);
+    const cgp_verdict *verdict = reading.verdict.get();
+    const bool hit = verdict != nullptr && cgp_verdict_code(verdict) != CGP_VERDICT_OK;
+    return {
+        {label, style},
+        {reading.user.value_or("-")},
+        {reading.state_name(), reading.state == CGP_STATE_POPULATED ? Style::plain : Style::dim},
+        {std::to_string(reading.pids.size())},
+        {cpus != nullptr ? cpus->list : "-"},
+        {cpu_time ? duration_text(*cpu_time) : "-"},
+        {size_cell(reading.stat(CGP_STAT_MEMORY_OWN_BYTES))},
+        {size_cell(reading.limit_value(CGP_LIMIT_MEMORY_MAX_BYTES))},
+        {verdict != nullptr ? cgp_verdict_name(verdict) : "-", hit ? Style::bad : Style::plain}};
+}
+
+void add_child_rows(const Tree &tree, const Target &parent, unsigned depth,
+                    const std::string &indent, std::vector<Row> &rows) {
+    const auto children = read_children(tree, parent, depth);
+    for (const Reading &child : children) {
+        const bool last = &child == &children.back();
+        const std::string name = child.target.path.substr(child.target.path.rfind('/') + 1);
+        rows.push_back(
+            row_of(fmt::format("{}{}- {}", indent, last ? '`' : '|', name), Style::plain, child));
+        add_child_rows(tree, child.target, depth - 1, indent + (last ? "   " : "|  "), rows);
+    }
+}
+
+void write_list(adapter::json::Writer &out, const Tree &tree, const std::vector<Reading> &readings,
+                unsigned depth) {
+    out.begin_array();
+    for (const Reading &reading : readings) {
+        write_reading(out.begin_object(), reading);
+        if (depth > 0)
+            write_list(out.key("children"), tree, read_children(tree, reading.target, depth),
+                       depth - 1);
+        out.end();
+    }
+    out.end();
+}
+
+} // namespace
+
+int ls_command(const Arguments &arguments) {
+    const Tree tree(arguments.root);
+    const auto jobs = read_jobs(tree);
+    if (arguments.json) {
+        auto out = json_document();
+        write_list(out.key("jobs"), tree, jobs, arguments.depth);
+        print(finish(out));
+        return 0;
+    }
+    if (jobs.empty()) {
+        tell("no jobs");
+        return 0;
+    }
+    std::vector<Row> rows{heading_row(
+        {"JOB", "USER", "STATE", "PROCS", "CPUS", "CPU TIME", "MEMORY", "LIMIT", "VERDICT"})};
+    for (const Reading &job : jobs) {
+        rows.push_back(row_of(job.target.name(), Style::bold, job));
+        add_child_rows(tree, job.target, arguments.depth, "", rows);
+    }
+    print_lines(table_lines(rows, "lllrlrrrl"));
+    return 0;
+}
+
+int which_command(const Arguments &arguments) {
+    const auto cgroups = process_cgroups(arguments.pid);
+    if (cgroups.empty())
+        fail(fmt::format("there is no process {}", arguments.pid));
+    const auto target = Tree(arguments.root).holder_of(arguments.pid);
+    if (!target)
+        fail(fmt::format("process {} is in no job; its cgroup is {}", arguments.pid,
+                         cgroups.front()));
+    if (arguments.json) {
+        auto out = json_document();
+        write_identity(out.member("pid", arguments.pid), *target);
+        print(finish(out));
+    } else {
+        print_lines(table_lines({{{target->name()}}}, "l"));
+    }
+    return 0;
+}
+
+} // namespace cli

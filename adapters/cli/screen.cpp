@@ -1,0 +1,74 @@
+#include "screen.hpp"
+
+#include "text.hpp"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+namespace cli {
+
+bool Screen::is_available() {
+    return isatty(STDIN_FILENO) != 0 && output_is_terminal();
+}
+
+Screen::Screen() {
+    take();
+}
+
+Screen::~Screen() {
+    give_back();
+}
+
+void Screen::take() {
+    tcgetattr(STDIN_FILENO, &saved_);
+    termios keys = saved_;
+    keys.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO);
+    keys.c_cc[VMIN] = 1;
+    keys.c_cc[VTIME] = 0;
+    tcsetattr(STDIN_FILENO, TCSANOW, &keys);
+    // The alternate screen, without a cursor, and without wrapping for wide characters.
+    print("\x1b[?1049h\x1b[?25l\x1b[?7l");
+}
+
+void Screen::give_back() {
+    std::fputs("\x1b[?7h\x1b[?25h\x1b[?1049l", stdout);
+    std::fflush(stdout);
+    tcsetattr(STDIN_FILENO, TCSAFLUSH, &saved_);
+}
+
+Screen::Size Screen::size() {
+    winsize window{};
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) != 0 || window.ws_row == 0 || window.ws_col == 0)
+        return {24, 80};
+    return {window.ws_row, window.ws_col};
+}
+
+void Screen::draw(const std::vector<std::string> &lines) {
+    print("\x1b[H\x1b[J" + join(lines, "\r\n"));
+}
+
+int Screen::wait(std::chrono::steady_clock::time_point deadline) {
+    const auto left =
+        std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+    pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {signals_.descriptor(), POLLIN, 0}};
+    if (poll(sources, std::size(sources), left.count() > 0 ? static_cast<int>(left.count()) : 0) ==
+        0)
+        return timed_out;
+    if (const auto info = signals_.next()) {
+        if (info->ssi_signo == SIGTSTP) {
+            give_back();
+            stop_self();
+            take();
+        }
+        return asks_to_end(info->ssi_signo) ? quit : redraw;
+    }
+    if (sources[0].revents == 0)
+        return redraw;
+    unsigned char key = 0;
+    return read(STDIN_FILENO, &key, 1) == 1 ? key : quit;
+}
+
+} // namespace cli

@@ -1,0 +1,169 @@
+#include "text.hpp"
+
+#include "common/files.hpp"
+#include "common/text.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <stdexcept>
+
+namespace cli {
+namespace {
+
+std::string printable(std::string_view text) {
+    return adapter::printable(text, 4096);
+}
+
+bool starts_character(char byte) {
+    return (static_cast<unsigned char>(byte) & 0xC0U) != 0x80U;
+}
+
+size_t characters(std::string_view text) {
+    return static_cast<size_t>(std::count_if(text.begin(), text.end(), starts_character));
+}
+
+std::string first_characters(const std::string &text, size_t count) {
+    for (size_t at = 0; at < text.size(); ++at)
+        if (starts_character(text[at]) && count-- == 0)
+            return text.substr(0, at);
+    return text;
+}
+
+bool colour_wanted() {
+    const char *refusal = std::getenv("NO_COLOR");
+    return output_is_terminal() && (refusal == nullptr || *refusal == '\0');
+}
+
+} // namespace
+
+std::vector<std::string> split(std::string_view text, std::string_view separators) {
+    std::vector<std::string> pieces;
+    for (size_t start = text.find_first_not_of(separators); start != std::string_view::npos;) {
+        const size_t end = text.find_first_of(separators, start);
+        pieces.emplace_back(text.substr(start, end - start));
+        start = text.find_first_not_of(separators, end);
+    }
+    return pieces;
+}
+
+std::string join(const std::vector<std::string> &pieces, std::string_view separator) {
+    std::string text;
+    for (size_t index = 0; index < pieces.size(); ++index)
+        text.append(index == 0 ? "" : separator).append(pieces[index]);
+    return text;
+}
+
+std::string join_some(std::vector<std::string> pieces) {
+    constexpr size_t most = 8;
+    if (pieces.size() <= most)
+        return join(pieces, ", ");
+    const size_t rest = pieces.size() - most;
+    pieces.resize(most);
+    return fmt::format("{} and {} more", join(pieces, ", "), rest);
+}
+
+std::string lower_case(std::string text) {
+    for (char &letter : text)
+        if (letter >= 'A' && letter <= 'Z')
+            letter = static_cast<char>(letter - 'A' + 'a');
+    return text;
+}
+
+bool comes_before(const std::string &one, const std::string &other) {
+    return strverscmp(one.c_str(), other.c_str()) < 0;
+}
+
+std::optional<uint64_t> whole_number(std::string_view text) {
+    uint64_t value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || end != text.data() + text.size())
+        return std::nullopt;
+    return value;
+}
+
+std::string duration_text(uint64_t usec) {
+    const uint64_t seconds = usec / 1'000'000;
+    if (seconds < 60)
+        return fmt::format("{}.{:02} s", seconds, usec % 1'000'000 / 10'000);
+    if (seconds < 3600)
+        return fmt::format("{}m{:02}s", seconds / 60, seconds % 60);
+    return fmt::format("{}h{:02}m", seconds / 3600, seconds % 3600 / 60);
+}
+
+std::string counted(uint64_t count, std::string_view one, std::string_view many) {
+    return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+bool output_is_terminal() {
+    const char *terminal = std::getenv("TERM");
+    return isatty(STDOUT_FILENO) != 0 &&
+           (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+std::string styled(Style style, const std::string &text) {
+    static const bool wanted = colour_wanted();
+    constexpr const char *codes[] = {"0", "1", "2", "32", "33", "31", "7"};
+    if (!wanted || style == Style::plain)
+        return text;
+    return fmt::format("\x1b[{}m{}\x1b[0m", codes[static_cast<size_t>(style)], text);
+}
+
+Row heading_row(const std::vector<std::string> &titles) {
+    Row row;
+    for (const std::string &title : titles)
+        row.push_back({title, Style::bold});
+    return row;
+}
+
+std::vector<std::string> table_lines(const std::vector<Row> &rows, std::string_view alignment,
+                                     size_t width) {
+    std::vector<size_t> widths(alignment.size());
+    for (const Row &row : rows)
+        for (size_t column = 0; column < row.size(); ++column)
+            widths.at(column) =
+                std::max(widths.at(column), characters(printable(row[column].text)));
+
+    std::vector<std::string> lines;
+    for (const Row &row : rows) {
+        std::string line;
+        size_t room = width;
+        for (size_t column = 0; column < row.size() && room > 0; ++column) {
+            std::string text = printable(row[column].text);
+            const std::string padding(widths[column] - characters(text), ' ');
+            if (alignment[column] == 'r')
+                text.insert(0, padding);
+            else if (column + 1 < row.size())
+                text += padding;
+            text = first_characters(column == 0 ? text : "  " + text, room);
+            room -= characters(text);
+            line += styled(row[column].style, text);
+        }
+        lines.push_back(line);
+    }
+    return lines;
+}
+
+void print(std::string_view text) {
+    adapter::write_all(STDOUT_FILENO, text, "standard output");
+}
+
+void print_lines(const std::vector<std::string> &lines) {
+    if (!lines.empty())
+        print(join(lines, "\n") + "\n");
+}
+
+void tell(std::string_view message) {
+    std::fputs(fmt::format("cgplugin: {}\n", printable(message)).c_str(), stderr);
+}
+
+void fail(const std::string &message) {
+    throw std::runtime_error(message);
+}
+
+} // namespace cli

@@ -1,0 +1,53 @@
+// Text for people: reading words, and writing figures, tables and messages.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cli {
+
+// The non-empty pieces between any of the separators.
+std::vector<std::string> split(std::string_view text, std::string_view separators);
+std::string join(const std::vector<std::string> &pieces, std::string_view separator);
+// As join, but a long list ends with "and N more".
+std::string join_some(std::vector<std::string> pieces);
+std::string lower_case(std::string text);
+// Orders "job_9" before "job_10".
+bool comes_before(const std::string &one, const std::string &other);
+// Decimal digits and nothing else.
+std::optional<uint64_t> whole_number(std::string_view text);
+
+// "0.25 s", "3m07s", "12h05m".
+std::string duration_text(uint64_t usec);
+// "1 process", "2 processes".
+std::string counted(uint64_t count, std::string_view one, std::string_view many);
+
+// Whether standard output is a terminal that takes escape sequences.
+bool output_is_terminal();
+
+enum class Style { plain, bold, dim, good, warning, bad, inverse };
+// Styled only if standard output is a terminal and NO_COLOR is not set.
+std::string styled(Style style, const std::string &text);
+
+struct Cell {
+    std::string text;
+    Style style = Style::plain;
+};
+using Row = std::vector<Cell>;
+Row heading_row(const std::vector<std::string> &titles);
+// `alignment` has 'l' or 'r' for each column. Lines are cut at `width` characters. Users choose
+// the names of groups and processes, so control characters are escaped.
+std::vector<std::string> table_lines(const std::vector<Row> &rows, std::string_view alignment,
+                                     size_t width = SIZE_MAX);
+
+// To standard output. Throws if that fails: a script must not take half an answer for the whole.
+void print(std::string_view text);
+void print_lines(const std::vector<std::string> &lines);
+// One line to standard error, after the program's name.
+void tell(std::string_view message);
+[[noreturn]] void fail(const std::string &message);
+
+} // namespace cli

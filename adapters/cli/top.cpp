@@ -1,0 +1,207 @@
+#include "commands.hpp"
+#include "common/report.hpp"
+#include "reading.hpp"
+#include "screen.hpp"
+#include "text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <thread>
+
+namespace cli {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Microseconds per microsecond: CPUs kept busy, and the shares of time spent waiting.
+struct Rates {
+    std::optional<double> cpus;
+    std::optional<double> cpu_wait;
+    std::optional<double> memory_wait;
+    std::optional<double> io_wait;
+};
+
+struct Entry {
+    Reading reading;
+    Rates rates;
+};
+
+class Monitor {
+public:
+    explicit Monitor(const std::string &root) : tree_(root) { update(); }
+
+    void update() {
+        std::map<std::string, Reading> earlier;
+        for (Entry &entry : entries_)
+            earlier.emplace(std::string(entry.reading.target.path), std::move(entry.reading));
+        entries_.clear();
+        for (Reading &reading : read_jobs(tree_)) {
+            const auto before = earlier.find(reading.target.path);
+            const Rates rates =
+                before != earlier.end() ? between(before->second, reading) : Rates{};
+            entries_.push_back({std::move(reading), rates});
+        }
+    }
+
+    const std::vector<Entry> &sorted(const std::string &order) {
+        const auto weight = [&order](const Entry &entry) {
+            const Rates &rates = entry.rates;
+            if (order == "memory")
+                return static_cast<double>(
+                    entry.reading.stat(CGP_STAT_MEMORY_OWN_BYTES).value_or(0));
+            if (order == "pressure")
+                return std::max({rates.cpu_wait.value_or(0), rates.memory_wait.value_or(0),
+                                 rates.io_wait.value_or(0)});
+            return order == "cpu" ? rates.cpus.value_or(0) : 0;
+        };
+        std::sort(entries_.begin(), entries_.end(), [&](const Entry &one, const Entry &other) {
+            if (weight(one) != weight(other))
+                return weight(one) > weight(other);
+            return comes_before(one.reading.target.name(), other.reading.target.name());
+        });
+        return entries_;
+    }
+
+private:
+    static Rates between(const Reading &before, const Reading &now) {
+        const std::chrono::duration<double, std::micro> elapsed = now.time - before.time;
+        const auto rate = [&](uint32_t key) -> std::optional<double> {
+            const auto from = before.stat(key);
+            const auto to = now.stat(key);
+            // A counter that went back belongs to a new job of the same name.
+            if (!from || !to || *to < *from)
+                return std::nullopt;
+            return static_cast<double>(*to - *from) / elapsed.count();
+        };
+        return {rate(CGP_STAT_CPU_USAGE_USEC), rate(CGP_STAT_CPU_PRESSURE_SOME_USEC),
+                rate(CGP_STAT_MEMORY_PRESSURE_SOME_USEC), rate(CGP_STAT_IO_PRESSURE_SOME_USEC)};
+    }
+
+    Tree tree_;
+    std::vector<Entry> entries_;
+};
+
+Cell wait_cell(std::optional<double> share) {
+    if (!share)
+        return {"-"};
+    return {fmt::format("{:.0f}%", std::min(*share, 1.0) * 100),
+            *share >= 0.2 ? Style::warning : Style::plain};
+}
+
+Row row_of(const Entry &entry) {
+    const Reading &job = entry.reading;
+    const auto granted = job.granted_cpus();
+    const auto own = job.stat(CGP_STAT_MEMORY_OWN_BYTES);
+    const auto limit = job.limit_value(CGP_LIMIT_MEMORY_MAX_BYTES);
+    const bool near_limit = own && limit && *own >= *limit / 10 * 9;
+    const bool hit = job.verdict && cgp_verdict_code(job.verdict.get()) != CGP_VERDICT_OK;
+    const char *state = job.state == CGP_STATE_POPULATED ? "" : job.state_name();
+    Row row{{job.target.name(), hit ? Style::bad : Style::plain},
+            {job.user.value_or("-")},
+            {fmt::format("{}/{}", entry.rates.cpus ? fmt::format("{:.2f}", *entry.rates.cpus) : "-",
+                         granted ? fmt::format("{:.4g}", *granted) : "-")},
+            {size_cell(own), near_limit ? Style::warning : Style::plain},
+            {size_cell(limit)},
+            {size_cell(job.stat(CGP_STAT_MEMORY_CACHE_BYTES))},
+            wait_cell(entry.rates.cpu_wait),
+            wait_cell(entry.rates.memory_wait),
+            wait_cell(entry.rates.io_wait)};
+    if (hit || *state != '\0')
+        row.push_back({*state != '\0' ? state : cgp_verdict_name(job.verdict.get()),
+                       hit ? Style::bad : Style::dim});
+    return row;
+}
+
+std::string totals(const std::vector<Entry> &entries) {
+    double cpus = 0;
+    uint64_t memory = 0;
+    for (const Entry &entry : entries) {
+        cpus += entry.rates.cpus.value_or(0);
+        memory += entry.reading.stat(CGP_STAT_MEMORY_OWN_BYTES).value_or(0);
+    }
+    return fmt::format("{} using {:.2f} CPUs and {} of own memory",
+                       counted(entries.size(), "job", "jobs"), cpus, adapter::size_text(memory));
+}
+
+std::vector<std::string> frame(const std::vector<Entry> &entries, size_t width) {
+    std::vector<Row> rows{
+        heading_row({"JOB", "USER", "CPUS", "MEMORY", "LIMIT", "CACHE", "WAIT:CPU", "MEM", "I/O"})};
+    for (const Entry &entry : entries)
+        rows.push_back(row_of(entry));
+    auto lines = table_lines(rows, "llrrrrrrrl", width);
+    lines.insert(lines.begin(), totals(entries).substr(0, width));
+    return lines;
+}
+
+std::string json_line(const std::vector<Entry> &entries) {
+    adapter::json::Writer out;
+    out.begin_object().member("version", adapter::report::version).key("jobs").begin_array();
+    for (const auto &[reading, rates] : entries) {
+        write_reading(out.begin_object(), reading);
+        out.member("cpus_granted", reading.granted_cpus())
+            .member("cpus_used", rates.cpus)
+            .member("cpu_wait", rates.cpu_wait)
+            .member("memory_wait", rates.memory_wait)
+            .member("io_wait", rates.io_wait)
+            .end();
+    }
+    return finish(out.end());
+}
+
+void draw(const std::vector<Entry> &entries, const std::string &order) {
+    const auto [height, width] = Screen::size();
+    auto lines = frame(entries, width);
+    const size_t hidden = lines.size() >= height ? lines.size() - height + 1 : 0;
+    lines.resize(height - 1);
+    const std::string footer =
+        fmt::format("{}by {} | sort: c cpu, m memory, p pressure, j job | q quit",
+                    hidden > 0 ? fmt::format("{} more | ", hidden) : "", order);
+    lines.push_back(styled(Style::inverse, footer.substr(0, width)));
+    Screen::draw(lines);
+}
+
+void interact(Monitor &monitor, std::string order, Clock::duration interval) {
+    Screen screen;
+    // The first rates should not take a whole interval to appear.
+    auto deadline =
+        Clock::now() + std::min<Clock::duration>(interval, std::chrono::milliseconds(500));
+    for (;;) {
+        draw(monitor.sorted(order), order);
+        const int key = screen.wait(deadline);
+        if (key == Screen::quit || key == 'q')
+            return;
+        for (const char *choice : {"cpu", "memory", "pressure", "job"})
+            if (key == choice[0])
+                order = choice;
+        if (Clock::now() >= deadline) {
+            monitor.update();
+            deadline = Clock::now() + interval;
+        }
+    }
+}
+
+} // namespace
+
+int top_command(const Arguments &arguments) {
+    const auto interval = std::chrono::duration_cast<Clock::duration>(
+        std::chrono::duration<double>(arguments.interval_seconds));
+    Monitor monitor(arguments.root);
+    if (!arguments.json && arguments.count == 0 && Screen::is_available()) {
+        interact(monitor, arguments.sort, interval);
+        return 0;
+    }
+    for (unsigned done = 0; arguments.count == 0 || done < arguments.count; ++done) {
+        std::this_thread::sleep_for(interval);
+        monitor.update();
+        const auto &entries = monitor.sorted(arguments.sort);
+        if (arguments.json)
+            print(json_line(entries));
+        else
+            print((done > 0 ? "\n" : "") + join(frame(entries, SIZE_MAX), "\n") + "\n");
+    }
+    return 0;
+}
+
+} // namespace cli
