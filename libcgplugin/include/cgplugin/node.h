@@ -105,7 +105,7 @@ enum {
     /* No device policy is set, so the job's runtime will count every accelerator of the host. */
     CGP_ENVIRONMENT_UNCONFINED = 1 << 0
 };
-/* "NAME=value" for each kind in the set: CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER,
+/* "NAME=value" for each kind in the set: CUDA_VISIBLE_DEVICES (with CUDA_DEVICE_ORDER),
  * ROCR_VISIBLE_DEVICES, OFFLOAD_DEVICES. Lists have plain commas, and are empty where `placement`
  * (NULL: none) has nothing of the kind. One cgp_free releases the array and the strings. */
 int cgp_accelerators_environment(const cgp_accelerators *accelerators,
@@ -186,8 +186,8 @@ const char *cgp_placement_accelerator(const cgp_placement *placement, size_t ind
 
 /* ---- Ledger: who holds what ------------------------------------------------------------------ */
 
-/* Each call locks the file, reads it and replaces it atomically, so any number of processes may use
- * one ledger and be killed at any point. A reboot empties it.
+/* Each change locks the file, reads it and replaces it atomically, so any number of processes may
+ * use one ledger and be killed at any point. A reboot empties it.
  *
  * With `parent`, a holder's name is that of its group, a child of `parent`, and every call first
  * brings the ledger in line with the tree: children that it lacks are taken in, which rebuilds a
@@ -199,7 +199,7 @@ typedef struct cgp_ledger_options {
     cgp_group *parent;   /* NULL: no tree. The handle may be closed afterwards. */
 } cgp_ledger_options;
 
-/* Touches no file. */
+/* Neither reads nor makes the file. */
 int cgp_ledger_open(const cgp_ledger_options *options, cgp_ledger **ledger, cgp_error **error);
 void cgp_ledger_close(cgp_ledger *ledger);
 
@@ -211,7 +211,8 @@ int cgp_ledger_place(cgp_ledger *ledger, const char *name, const cgp_request *re
                      cgp_error **error);
 /* Call it once the group exists: leaves a copy of the placement on the group, to rebuild from. */
 int cgp_ledger_bind(cgp_ledger *ledger, const char *name, cgp_error **error);
-/* Places `name` anew, within what it holds where that is enough. The caller applies the result. */
+/* Places `name` anew, within what it holds where that is enough. The caller applies the result.
+ * CGP_E_BUSY while it is suspended. */
 int cgp_ledger_resize(cgp_ledger *ledger, const char *name, const cgp_request *request,
                       const cgp_place_options *options, cgp_placement **placement,
                       cgp_error **error);

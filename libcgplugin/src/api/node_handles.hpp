@@ -1,0 +1,43 @@
+// What stands behind the handles of node.h.
+#pragma once
+
+#include "api/handles.hpp"
+#include "core/ledger.hpp"
+
+struct cgp_topology {
+    cgp::Topology topology;
+};
+struct cgp_accelerators {
+    cgp::Accelerators accelerators;
+};
+struct cgp_placement {
+    cgp::Holder holder;
+    std::string cpus = holder.placement.cpus.str();
+    std::string mems = holder.placement.mems.str();
+    std::vector<std::string> accelerators = holder.placement.accelerators();
+};
+struct cgp_ledger {
+    cgp::Ledger ledger;
+};
+
+namespace cgp::api {
+
+// Null past the end.
+template <class Item>
+const Item *item_at(const std::vector<Item> *items, size_t index) {
+    return items != nullptr && index < items->size() ? &(*items)[index] : nullptr;
+}
+
+inline const char *text_at(const std::vector<std::string> *texts, size_t index) {
+    const std::string *text = item_at(texts, index);
+    return text != nullptr ? text->c_str() : nullptr;
+}
+
+inline void export_list(const std::vector<std::string> &texts, char ***array, size_t *count) {
+    need(count, "the count to set");
+    need(array, "the array to set");
+    *array = export_texts(texts);
+    *count = texts.size();
+}
+
+} // namespace cgp::api

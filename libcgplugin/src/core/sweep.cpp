@@ -1,0 +1,146 @@
+#include "core/sweep.hpp"
+
+#include "core/ledger_tree.hpp"
+#include "core/lifecycle.hpp"
+#include "core/members.hpp"
+#include "model/text.hpp"
+#include "sys/clock.hpp"
+#include "sys/notes.hpp"
+
+#include <algorithm>
+#include <fnmatch.h>
+#include <sys/stat.h>
+
+namespace cgp {
+namespace {
+
+constexpr uint32_t least_wait_ms = 250;
+// File times come from a coarse clock, which lags.
+constexpr uint64_t file_time_margin_usec = 1000000;
+
+uint64_t started_by_file_time(const Group &group) {
+    uint64_t modified = 0;
+    for (const Group::Part &part : group.parts()) {
+        struct stat status {};
+        if (const DirPtr dir = group.try_dir(part); dir && ::fstat(dir->fd(), &status) == 0)
+            modified = std::max(modified, microseconds(status.st_mtim));
+    }
+    const uint64_t age = minus(clock_usec(CLOCK_REALTIME), modified);
+    return minus(boot_clock_usec(), age) + file_time_margin_usec;
+}
+
+class Sweeper {
+public:
+    Sweeper(Group &parent, const SweepOptions &options)
+        : parent_(parent), options_(options),
+          holders_(options.ledger != nullptr ? options.ledger->holders() : Holders()) {}
+
+    std::vector<Swept> run() {
+        const Deadline deadline = parent_.context().deadline(options_.timeout_ms);
+        std::vector<Swept> results;
+        // Briefly first, so that all are dying while we wait for one that is stuck.
+        for (const std::string &name : suspects())
+            results.push_back(visit(name, least_wait_ms));
+        for (Swept &swept : results)
+            if (swept.result == CGP_SWEPT_STUCK && !deadline.passed())
+                swept =
+                    visit(swept.name, std::max<uint32_t>(deadline.remaining_ms(), least_wait_ms));
+        for (Swept &swept : results)
+            tell_ledger(swept);
+        return results;
+    }
+
+private:
+    std::set<std::string> suspects() const {
+        const std::vector<std::string> groups = job_groups(parent_);
+        std::set<std::string> names(groups.begin(), groups.end());
+        for (const auto &[name, holder] : holders_)
+            names.insert(name);
+        std::erase_if(names, [&](const std::string &name) {
+            return options_.live.contains(name) ||
+                   ::fnmatch(options_.pattern.c_str(), name.c_str(), 0) != 0;
+        });
+        return names;
+    }
+
+    uint64_t started(const Group &group) const {
+        if (const auto noted = parse_number(find_note(group, started_note).value_or("")))
+            return *noted;
+        const uint64_t estimate = started_by_file_time(group);
+        // The time starts anew whenever the inode is evicted, which would keep it young for ever.
+        if (const DirPtr dir = group.try_dir(group.main_part()); dir && !options_.dry_run)
+            write_numbers_note(*dir, started_note, {estimate});
+        return estimate;
+    }
+
+    // The age and the killing go by one handle, which never reaches a successor of the same name.
+    Swept visit(const std::string &name, uint32_t timeout_ms) const {
+        try {
+            const GroupPtr group = parent_.find_child(name);
+            const uint64_t placed = holders_.contains(name) ? holders_.at(name).placed_usec : 0;
+            if (std::max(placed, group ? started(*group) : 0) >= options_.cutoff_usec)
+                return {name, CGP_SWEPT_YOUNG};
+            if (!group || options_.dry_run)
+                return {name, CGP_SWEPT_REMOVED};
+            return remove(name, *group, timeout_ms);
+        } catch (const Error &error) {
+            if (error.gone())
+                return {name, CGP_SWEPT_REMOVED};
+            return {name, CGP_SWEPT_FAILED, error.what()};
+        }
+    }
+
+    Swept remove(const std::string &name, Group &group, uint32_t timeout_ms) const {
+        try {
+            const Outcome outcome = destroy(group, {.timeout_ms = timeout_ms});
+            if (outcome.failure)
+                return {name, CGP_SWEPT_STUCK, outcome.failure->what()};
+        } catch (const Error &error) {
+            if (error.code() != CGP_E_TIMED_OUT)
+                throw;
+            // The root's lock is taken by one that starts a job. That deserves the full timeout.
+            if (populated(group))
+                return {name, CGP_SWEPT_STUCK, error.what()};
+            const auto held = parent_.context().locked();
+            if (!remove_directories(group))
+                throw;
+        }
+        return {name, CGP_SWEPT_REMOVED};
+    }
+
+    void tell_ledger(Swept &swept) const {
+        const bool stuck = swept.result == CGP_SWEPT_STUCK;
+        if (options_.dry_run || !holders_.contains(swept.name) ||
+            (swept.result != CGP_SWEPT_REMOVED && !stuck))
+            return;
+        try {
+            options_.ledger->end(swept.name, holders_.at(swept.name).placed_usec, stuck);
+        } catch (const Error &error) {
+            if (!stuck)
+                swept = {swept.name, CGP_SWEPT_FAILED, error.what()};
+        }
+    }
+
+    Group &parent_;
+    const SweepOptions &options_;
+    Holders holders_;
+};
+
+std::string path_of(const Group &group) {
+    return group.cgroup_path(*group.main_part().tree);
+}
+
+} // namespace
+
+std::vector<Swept> sweep(Group &parent, const SweepOptions &options) {
+    if (!options.dry_run)
+        parent.context().check_writable();
+    // Every holder would look as if its group had gone.
+    if (const Group *other = options.ledger != nullptr ? options.ledger->parent() : nullptr;
+        other != nullptr && path_of(*other) != path_of(parent))
+        throw invalid("the ledger's parent", path_of(*other), "is not the group to sweep",
+                      "sweep that group, or leave the ledger out");
+    return Sweeper(parent, options).run();
+}
+
+} // namespace cgp

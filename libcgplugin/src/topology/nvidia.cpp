@@ -1,0 +1,164 @@
+// NVIDIA GPUs and their MIG instances, from nvidia-smi and the driver's files.
+#include "topology/discovery.hpp"
+
+#include "model/error.hpp"
+#include "model/text.hpp"
+#include "sys/fd.hpp"
+#include "topology/nvidia_report.hpp"
+#include "topology/tool.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <unistd.h>
+
+namespace cgp {
+namespace {
+
+// The nodes are made on first use, so they may not exist yet.
+constexpr uint32_t nvidia_major = 195;
+constexpr uint32_t control_minor = 255;
+constexpr const char *mig_minors_file = "proc/driver/nvidia-caps/mig-minors";
+
+Error failed(const std::string &tool, const ToolResult &result) {
+    return {CGP_E_SYSTEM,
+            fmt::format("nvidia-smi failed with status {}: {}", result.status.value_or(-1),
+                        quote(trim(result.output))),
+            Error::Detail{.advice = "run it by hand, and repair the driver", .path = tool}};
+}
+
+// No device, no driver and no library, as on a node without GPUs that shares its image with others.
+bool finds_nothing(const ToolResult &result) {
+    if (!result.status)
+        return result.output.find("<nvidia_smi_log") == std::string::npos;
+    return *result.status == 6 || *result.status == 9 || *result.status == 12;
+}
+
+std::vector<DeviceRule> control_devices(const Sysroot &root) {
+    std::vector<DeviceRule> devices{
+        root.device("dev/nvidiactl")
+            .value_or(DeviceRule{.major = nvidia_major, .minor = control_minor})};
+    const auto major = root.driver_major("nvidia-uvm");
+    for (const auto &[node, minor] :
+         {std::pair{"dev/nvidia-uvm", 0U}, {"dev/nvidia-uvm-tools", 1U}}) {
+        if (const auto device = root.device(node))
+            devices.push_back(*device);
+        else if (major)
+            devices.push_back({.major = *major, .minor = minor});
+    }
+    return devices;
+}
+
+class Mig {
+public:
+    Mig(const Sysroot &root, std::string listing)
+        : root_(root), listing_(std::move(listing)), major_(root.driver_major("nvidia-caps")),
+          minors_(root.read(mig_minors_file).value_or("")) {}
+
+    // Turns a copy of the whole GPU into one of its instances.
+    Accelerator instance(Accelerator whole, const NvidiaGpu &gpu, uint64_t id) const {
+        // The driver numbers these by the GPU's minor, which is not nvidia-smi's index.
+        const std::string name = fmt::format("gpu{}/gi{}", gpu.minor.value_or(0), id);
+        whole.id += fmt::format("/gi{}", id);
+        whole.devices = {capability(name), whole.devices.front()};
+        whole.runtime_name.clear();
+        for (const auto &[index, compute_instance] : gpu.instances.at(id)) {
+            const std::string uuid = mig_uuid(listing_, gpu.uuid, index);
+            if (uuid.empty())
+                throw Error(CGP_E_SYSTEM,
+                            fmt::format("nvidia-smi -L lacks MIG device {} of {}", index, gpu.uuid),
+                            "discover again once the MIG layout has stopped changing");
+            whole.runtime_name += (whole.runtime_name.empty() ? "" : ",") + uuid;
+            whole.devices.push_back(capability(fmt::format("{}/ci{}", name, compute_instance)));
+        }
+        return whole;
+    }
+
+private:
+    DeviceRule capability(const std::string &name) const {
+        const auto minor = field(minors_, name + "/access");
+        if (!major_ || !minor)
+            throw Error(CGP_E_UNSUPPORTED,
+                        fmt::format("the MIG instance {} has no device to be confined by", name),
+                        {.advice = "load the nvidia module with nv_cap_enable_devfs=1",
+                         .path = root_.path(mig_minors_file)});
+        return root_.device(fmt::format("dev/nvidia-caps/nvidia-cap{}", *minor))
+            .value_or(DeviceRule::parse(fmt::format("c {}:{}", *major_, *minor)));
+    }
+
+    const Sysroot &root_;
+    std::string listing_;
+    std::optional<uint32_t> major_;
+    std::string minors_;
+};
+
+Accelerator whole_gpu(const Sysroot &root, const NvidiaGpu &gpu) {
+    if (!gpu.minor)
+        throw Error(
+            CGP_E_SYSTEM,
+            fmt::format("nvidia-smi gives no minor number for the GPU at {}", quote(gpu.address)),
+            "reset that GPU, or repair the driver");
+    const std::string directory = "sys/bus/pci/devices/" + gpu.address;
+    Accelerator result{.kind = CGP_ACCELERATOR_NVIDIA,
+                       .id = gpu.uuid,
+                       .address = gpu.address,
+                       .node = root.node_of(directory),
+                       .runtime_name = gpu.uuid,
+                       .devices = drm_devices(root, directory),
+                       .controls = control_devices(root)};
+    result.devices.insert(result.devices.begin(),
+                          root.device(fmt::format("dev/nvidia{}", *gpu.minor))
+                              .value_or(DeviceRule{.major = nvidia_major, .minor = *gpu.minor}));
+    return result;
+}
+
+std::vector<NvidiaGpu> ask_for_gpus(const Sysroot &root, const std::string &tool,
+                                    const Deadline &deadline, Accelerators &found) {
+    const auto driver_has_gpus = [&] { return !root.list("proc/driver/nvidia/gpus").empty(); };
+    if (::access(tool.c_str(), F_OK) != 0 && errno == ENOENT) {
+        if (driver_has_gpus())
+            found.warnings.push_back(fmt::format(
+                "NVIDIA GPUs are left out: their driver is loaded, but {} is missing", tool));
+        return {};
+    }
+    const ToolResult report = run_tool({tool, "-q", "-x"}, deadline);
+    if (finds_nothing(report) && !driver_has_gpus()) {
+        found.warnings.push_back("nvidia-smi finds no GPU: " + quote(trim(report.output)));
+        return {};
+    }
+    if (report.status.value_or(0) != 0)
+        throw failed(tool, report);
+    return parse_nvidia_report(report.output);
+}
+
+} // namespace
+
+void discover_nvidia(const Sysroot &root, const std::string &tool, const Deadline &deadline,
+                     Accelerators &found) {
+    std::optional<Mig> mig;
+    for (const NvidiaGpu &gpu : ask_for_gpus(root, tool, deadline, found)) {
+        const Accelerator whole = whole_gpu(root, gpu);
+        if (!gpu.uuid.empty() && !gpu.mig) {
+            found.all.push_back(whole);
+            continue;
+        }
+        found.closed.insert(found.closed.end(), whole.devices.begin(), whole.devices.end());
+        if (gpu.uuid.empty() || gpu.instances.empty()) {
+            found.warnings.push_back(fmt::format(
+                "the GPU at {} is closed to all jobs: {}", gpu.address,
+                gpu.uuid.empty() ? "it has no UUID" : "MIG is on, with no compute instance"));
+            continue;
+        }
+        if (!mig) {
+            ToolResult listing = run_tool({tool, "-L"}, deadline);
+            if (listing.status.value_or(0) != 0)
+                throw failed(tool, listing);
+            mig.emplace(root, std::move(listing.output));
+        }
+        for (const auto &[id, devices] : gpu.instances)
+            found.all.push_back(mig->instance(whole, gpu, id));
+    }
+}
+
+} // namespace cgp
