@@ -1,0 +1,53 @@
+#include "slurm/groups.hpp"
+
+namespace adapter::slurm {
+
+Group create_group(cgp_group *parent, const std::string &name, uint32_t flags,
+                   uint32_t controllers) {
+    auto how = options<cgp_group_options>();
+    how.flags = flags;
+    how.controllers = controllers;
+    return make<Group>(cgp_group_create, parent, name.c_str(), &how);
+}
+
+Group find_group(cgp_group *parent, const std::string &path) {
+    try {
+        return make<Group>(cgp_group_open, parent, path.c_str());
+    } catch (const Failure &failure) {
+        if (failure.code() != CGP_E_GONE)
+            throw;
+        return nullptr;
+    }
+}
+
+void attach(cgp_group *group, int32_t pid, uint32_t controllers) {
+    auto how = options<cgp_attach_options>();
+    how.flags = CGP_ATTACH_EXACT | CGP_ATTACH_SKIP_GONE;
+    how.controllers = controllers;
+    call(cgp_group_attach, group, &pid, size_t{1}, &how);
+}
+
+void set_limits(cgp_group *group, const LimitValues &values, uint32_t flags) {
+    const auto limits = make<Limits>(cgp_limits_new);
+    for (const auto &[key, value] : values)
+        call(cgp_limits_set, limits.get(), key, uint64_t{0}, value);
+    call(cgp_group_limit, group, limits.get(), flags);
+}
+
+void set_cpuset(cgp_group *group, const std::string &cpus) {
+    const auto limits = make<Limits>(cgp_limits_new);
+    call(cgp_limits_set_text, limits.get(), CGP_LIMIT_CPUS, uint64_t{0}, cpus.c_str());
+    call(cgp_group_limit, group, limits.get(), 0U);
+}
+
+bool attempt(const std::string &what, const std::function<void()> &work) {
+    try {
+        work();
+        return true;
+    } catch (const std::exception &failure) {
+        log(Level::error, "cannot " + what + ": " + failure.what());
+        return false;
+    }
+}
+
+} // namespace adapter::slurm

@@ -1,0 +1,149 @@
+#include "slurm/node.hpp"
+
+#include "common/files.hpp"
+#include "slurm/groups.hpp"
+#include "slurm/layout.hpp"
+
+#include <boost/filesystem/operations.hpp>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <sys/mount.h>
+#include <unistd.h>
+
+namespace adapter::slurm {
+namespace {
+
+constexpr const char *parking = "system";
+// SystemdTimeout is a second by default, which a booting node can miss. Waiting costs nothing.
+constexpr uint64_t least_systemd_timeout_ms = 30'000;
+
+void mount_v1_trees(const std::string &mount_point) {
+    if (boost::filesystem::exists(mount_point + "/cgroup.controllers"))
+        return;
+    for (const char *name : {"freezer", "cpuset", "memory", "devices", "cpuacct"}) {
+        const std::string tree = fmt::format("{}/{}", mount_point, name);
+        if (boost::filesystem::exists(tree + "/tasks"))
+            continue;
+        attempt("follow CgroupAutomount", [&] {
+            boost::filesystem::create_directories(tree);
+            if (::mount("cgroup", tree.c_str(), "cgroup", MS_NOSUID | MS_NOEXEC | MS_NODEV, name))
+                fail_errno("mount", tree);
+        });
+    }
+}
+
+cgp_context_options common_options(const Node &node) {
+    auto how = options<cgp_context_options>();
+    how.root = CGP_ROOT_PATH;
+    how.leaf = parking;
+    how.mount_point = node.site.mount_point.c_str();
+    how.controllers = CGP_CONTROLLER_FREEZER | CGP_CONTROLLER_CPUSET | CGP_CONTROLLER_MEMORY |
+                      CGP_CONTROLLER_DEVICES | CGP_CONTROLLER_CPUACCT;
+    if (node.v2)
+        how.controllers |= CGP_CONTROLLER_CPU | extra_controllers(node.site.extra_controllers);
+    if (node.options.pids_max)
+        how.required_controllers = CGP_CONTROLLER_PIDS;
+    if (node.v2 && (node.site.enable_controllers || node.site.ignore_systemd))
+        how.flags = CGP_CONTEXT_ENABLE_ANCESTORS;
+    return how;
+}
+
+Context open_path(const Node &node, const std::string &path, uint32_t flags) {
+    auto how = common_options(node);
+    how.path = path.c_str();
+    how.flags |= flags;
+    return make<Context>(cgp_context_open, &how);
+}
+
+void start_scope(const Node &node) {
+    const std::string unit = scope_unit(node.site);
+    auto how = common_options(node);
+    how.root = CGP_ROOT_UNIT;
+    how.flags |= CGP_CONTEXT_KEEPER;
+    how.unit = unit.c_str();
+    how.slice = node.site.slice.c_str();
+    how.timeout_ms = static_cast<uint32_t>(
+        std::clamp<uint64_t>(node.site.systemd_timeout_ms, least_systemd_timeout_ms, INT32_MAX));
+    make<Context>(cgp_context_open, &how);
+}
+
+Context open_scope(const Node &node, const std::string &path) {
+    if (node.site.ignore_systemd)
+        return open_path(node, path, CGP_CONTEXT_CREATE);
+    try {
+        return open_path(node, path, 0);
+    } catch (const Failure &failure) {
+        if (failure.code() != CGP_E_GONE)
+            throw;
+    }
+    try {
+        start_scope(node);
+    } catch (const Failure &failure) {
+        if (!node.site.ignore_systemd_on_failure)
+            throw Failure(failure.code(), fmt::format("{}; on a node without systemd, set "
+                                                      "IgnoreSystemd=yes in cgroup.conf",
+                                                      failure.what()));
+        log(Level::info, fmt::format("making {} without systemd: {}", path, failure.what()));
+        return open_path(node, path, CGP_CONTEXT_CREATE | CGP_CONTEXT_ENABLE_ANCESTORS);
+    }
+    return open_path(node, path, 0);
+}
+
+} // namespace
+
+bool host_is_v2(const Site &site) {
+    if (site.automount)
+        mount_v1_trees(site.mount_point);
+    uint32_t hierarchy = 0;
+    call(cgp_host_hierarchy, &hierarchy);
+    return hierarchy == CGP_HIERARCHY_V2;
+}
+
+std::string state_directory(const Site &site) {
+    return fmt::format("{}/cgplugin.{}", site.spool_directory, site.node_name);
+}
+
+std::string cgroup_of(const std::string &process) {
+    const std::string path = fmt::format("/proc/{}/cgroup", process);
+    const std::string lines = "\n" + read_file(path, size_t{64} * 1024);
+    const size_t line = lines.find("\n0::");
+    if (line == std::string::npos)
+        throw Failure(CGP_E_UNSUPPORTED, path + " names no cgroup v2");
+    return lines.substr(line + 4, lines.find('\n', line + 1) - line - 4);
+}
+
+Node::Node(Site new_site, Options new_options, bool is_v2, const std::string &path)
+    : site(std::move(new_site)), options(std::move(new_options)), v2(is_v2) {
+    if (v2)
+        context = open_scope(*this, path.empty() ? scope_path(site, cgroup_of("1")) : path);
+    else
+        context = open_path(*this, v1_root_path(site), CGP_CONTEXT_CREATE);
+    root = make<Group>(cgp_context_root, context.get());
+}
+
+void Node::require(uint32_t controller) const {
+    if ((cgp_context_controllers(context.get()) & controller) != 0)
+        return;
+    throw Failure(CGP_E_UNSUPPORTED,
+                  fmt::format("the {} controller is not available to Slurm: {}",
+                              cgp_controller_name(controller),
+                              v2 ? "set EnableControllers=yes in cgroup.conf, and check that the "
+                                   "kernel's command line does not disable it"
+                                 : "mount it below " + site.mount_point));
+}
+
+std::string Node::directory() const {
+    return text(cgp_group_directory, root.get(), CGP_CONTROLLER_FREEZER);
+}
+
+void Node::park() const {
+    if (!v2)
+        return attach(root.get(), ::getpid());
+    Group leaf = find_group(root.get(), parking);
+    if (!leaf)
+        leaf = create_group(root.get(), parking, CGP_CREATE_SHARED);
+    attach(leaf.get(), ::getpid());
+}
+
+} // namespace adapter::slurm

@@ -1,0 +1,34 @@
+// The root below which one slurmd keeps its jobs: a scope on v2, a directory in each tree on v1.
+#pragma once
+
+#include "common/handles.hpp"
+#include "slurm/host.hpp"
+#include "slurm/options.hpp"
+
+namespace adapter::slurm {
+
+// A hybrid host counts as v1, as it does for Slurm. Mounts v1's trees first if cgroup.conf asks.
+bool host_is_v2(const Site &site);
+// Where the plugin keeps its files, in slurmd's spool directory.
+std::string state_directory(const Site &site);
+// The v2 cgroup of a process, such as "self".
+std::string cgroup_of(const std::string &process);
+
+struct Node {
+    // Makes the root if it is missing. `path` is the root as slurmd found it, or empty.
+    Node(Site site, Options options, bool v2, const std::string &path = "");
+
+    // Throws, with what to do, unless the root has this CGP_CONTROLLER_*.
+    void require(uint32_t controller) const;
+    std::string directory() const;
+    // Moves this process to where it holds up neither a job's removal nor slurmd's restart.
+    void park() const;
+
+    Site site;
+    Options options;
+    bool v2;
+    Context context;
+    Group root;
+};
+
+} // namespace adapter::slurm

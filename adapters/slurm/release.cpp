@@ -1,0 +1,146 @@
+#include <boost/filesystem/path.hpp>
+
+#include <cstring>
+
+#include "slurm/release.hpp"
+
+namespace adapter::slurm {
+namespace {
+
+std::string text_or(const char *text, const char *fallback = "") {
+    return text ? text : fallback;
+}
+
+std::optional<uint64_t> unless_unset(uint64_t value) {
+    return value == NO_VAL64 ? std::nullopt : std::optional(value);
+}
+
+Gatherer read_gatherer(bool v2) {
+    const char *parameters = slurm_conf.job_acct_gather_params;
+    return {.takes_peak = CGP_SLURM_SINCE(24, 11),
+            .kills_on_sum = slurm_conf.job_acct_oom_kill != 0,
+            .no_file_cache = parameters && strcasestr(parameters, "no_file_cache"),
+            .takes_vmem = !v2 || !CGP_SLURM_SINCE(23, 11)};
+}
+
+std::string job_group(const slurm_step_id_t &id, [[maybe_unused]] bool v2) {
+#if CGP_SLURM_SINCE(26, 5)
+    if (v2 && !slurm_cgroup_conf.cgroup_job_id_paths) {
+        char name[SLUID_STR_BYTES] = "";
+        print_sluid(id.sluid, name, sizeof name);
+        return name;
+    }
+#endif
+    return "job_" + std::to_string(id.job_id);
+}
+
+} // namespace
+
+void log(Level level, const std::string &message) {
+    const log_level_t slurm_level = level == Level::error  ? LOG_LEVEL_ERROR
+                                    : level == Level::info ? LOG_LEVEL_INFO
+                                                           : LOG_LEVEL_DEBUG;
+    log_var(slurm_level, "cgplugin: %s", message.c_str());
+}
+
+Process this_process() {
+    if (running_in_slurmstepd())
+        return Process::slurmstepd;
+    // "slurmd -G" may run beside the real one.
+    return running_in_slurmd() && !conf->print_gres ? Process::slurmd : Process::other;
+}
+
+Site read_site() {
+    const cgroup_conf_t &keys = slurm_cgroup_conf;
+    Site site;
+    site.node_name = text_or(conf->node_name);
+    site.several_slurmds = text_or(keys.cgroup_prepend).find("%n") != std::string::npos;
+    site.spool_directory = text_or(conf->spooldir);
+    // A configless node's slurm.conf is a cached copy, and slurmctld sends no file of ours with it.
+    const char *slurm_conf_path = conf->conffile ? conf->conffile : getenv("SLURM_CONF");
+    site.config_directory = conf->conf_cache || !slurm_conf_path
+                                ? "/etc/slurm"
+                                : boost::filesystem::path(slurm_conf_path).parent_path().string();
+    site.mount_point = text_or(keys.cgroup_mountpoint, "/sys/fs/cgroup");
+    site.ignore_systemd = keys.ignore_systemd;
+    site.ignore_systemd_on_failure = keys.ignore_systemd_on_failure;
+#if !CGP_SLURM_SINCE(23, 11)
+    site.automount = keys.cgroup_automount;
+#endif
+#if CGP_SLURM_SINCE(23, 2)
+    site.enable_controllers = keys.enable_controllers;
+#endif
+#if CGP_SLURM_SINCE(24, 5)
+    site.systemd_timeout_ms = keys.systemd_timeout;
+#endif
+#if CGP_SLURM_SINCE(25, 5)
+    site.extra_controllers = text_or(keys.enable_extra_controllers);
+#endif
+#if CGP_SLURM_SINCE(25, 11)
+    site.slice = text_or(keys.cgroup_slice, "system.slice");
+#endif
+    return site;
+}
+
+StepInfo read_step(stepd_step_rec_t *record, bool v2) {
+    char name[64] = "";
+    log_build_step_id_str(&record->step_id, name, sizeof name,
+                          STEP_ID_FLAG_NO_PREFIX | STEP_ID_FLAG_NO_JOB);
+    const auto task_of = [record](int32_t pid) -> std::optional<uint32_t> {
+        // The extern step's tasks are not forked, and hold no pid.
+        if (record->step_id.step_id == SLURM_EXTERN_CONT)
+            return std::nullopt;
+        const uint32_t offset = record->het_job_task_offset;
+        for (uint32_t index = 0; record->task && index < record->node_tasks; ++index) {
+            const stepd_step_task_info_t *task = record->task[index];
+            if (task && task->pid == pid && !task->exited)
+                return task->gtid + (offset == NO_VAL ? 0 : offset);
+        }
+        return std::nullopt;
+    };
+    return {.id = {record->uid, record->step_id.job_id, job_group(record->step_id, v2), name},
+            .gid = record->gid,
+            .gatherer = read_gatherer(v2),
+            .task_of = task_of,
+            .ending = [record] { return record->state == SLURMSTEPD_STEP_ENDING; }};
+}
+
+MemoryRequest read_memory(const cgroup_limits_t &limits) {
+    MemoryRequest request{.hard = unless_unset(limits.limit_in_bytes),
+                          .soft = unless_unset(limits.soft_limit_in_bytes),
+                          .with_swap = unless_unset(limits.memsw_limit_in_bytes),
+                          .swappiness = unless_unset(limits.swappiness)};
+#if !CGP_SLURM_SINCE(23, 11)
+    request.kernel = unless_unset(limits.kmem_limit_in_bytes);
+#endif
+    return request;
+}
+
+Feature read_feature(cgroup_ctl_feature_t feature) {
+#if CGP_SLURM_SINCE(25, 5)
+    if (feature == CG_KILL_BUTTON)
+        return Feature::kill;
+#endif
+    return feature == CG_MEMCG_SWAP ? Feature::swap : Feature::other;
+}
+
+cgroup_acct_t *export_usage(const Usage &usage) {
+    auto *result = static_cast<cgroup_acct_t *>(xmalloc(sizeof(cgroup_acct_t)));
+    result->usec = usage.user_usec.value_or(NO_VAL64);
+    result->ssec = usage.system_usec.value_or(NO_VAL64);
+    // Slurm takes the three as absent only together.
+    const uint64_t absent = usage.rss ? 0 : NO_VAL64;
+    result->total_rss = usage.rss.value_or(absent);
+    result->total_vmem = usage.vmem.value_or(absent);
+    result->total_pgmajfault = usage.major_faults.value_or(absent);
+#if CGP_SLURM_SINCE(24, 11)
+    result->memory_peak = usage.peak.value_or(INFINITE64);
+#endif
+    return result;
+}
+
+char *export_text(const std::string &text) {
+    return xstrdup(text.c_str());
+}
+
+} // namespace adapter::slurm

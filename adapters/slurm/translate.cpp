@@ -1,0 +1,71 @@
+#include "slurm/translate.hpp"
+
+#include <cgplugin/cgplugin.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace adapter::slurm {
+
+LimitValues memory_limits(const MemoryRequest &request, const Options &options, bool v2) {
+    LimitValues values;
+    if (request.hard)
+        values[CGP_LIMIT_MEMORY_MAX_BYTES] = *request.hard;
+    if (request.soft)
+        values[v2 && !options.soft_limit_protects ? CGP_LIMIT_MEMORY_HIGH_BYTES
+                                                  : CGP_LIMIT_MEMORY_LOW_BYTES] = *request.soft;
+    if (request.hard && request.with_swap)
+        values[CGP_LIMIT_SWAP_MAX_BYTES] =
+            *request.with_swap - std::min(*request.with_swap, *request.hard);
+    if (request.swappiness && !v2)
+        values[CGP_LIMIT_SWAPPINESS] = *request.swappiness;
+    return values;
+}
+
+void DeviceRules::add(char type, uint32_t major_number, uint32_t minor_number, bool granted) {
+    // One file may stand behind two kinds of GRES, such as a GPU and its shards.
+    granted_[fmt::format("{} {}:{} rwm", type, major_number, minor_number)] |= granted;
+}
+
+std::vector<std::string> DeviceRules::denials(const std::vector<const DeviceRules *> &above) const {
+    std::vector<std::string> rules;
+    for (const auto &device : granted_) {
+        const auto withholds = [&](const DeviceRules *level) {
+            const auto found = level->granted_.find(device.first);
+            return found != level->granted_.end() && !found->second;
+        };
+        if (!device.second && std::none_of(above.begin(), above.end(), withholds))
+            rules.push_back(device.first);
+    }
+    return rules;
+}
+
+Meter::Meter(const Gatherer &gatherer, const Options &options)
+    : gatherer_(gatherer), charged_(options.charged_rss && !gatherer.no_file_cache) {}
+
+uint32_t Meter::wanted() const {
+    return CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY | (charged_ ? CGP_SAMPLE_CHARGED : 0);
+}
+
+Usage Meter::usage(const std::function<std::optional<uint64_t>(uint32_t)> &statistic) {
+    const auto own = statistic(CGP_STAT_MEMORY_OWN_BYTES);
+    Usage usage{
+        .user_usec = statistic(CGP_STAT_CPU_USER_USEC),
+        .system_usec = statistic(CGP_STAT_CPU_SYSTEM_USEC),
+        .rss = charged_ ? statistic(CGP_STAT_MEMORY_CHARGED_BYTES) : own,
+        .peak = statistic(charged_ ? CGP_STAT_MEMORY_PEAK_BYTES : CGP_STAT_MEMORY_OWN_PEAK_BYTES),
+        .major_faults = statistic(CGP_STAT_MAJOR_FAULTS)};
+    if (own && gatherer_.takes_vmem)
+        usage.vmem = *own + statistic(CGP_STAT_MEMORY_CACHE_BYTES).value_or(0);
+
+    // Without a field for the peak, each new peak stands in for the current value once. Not where
+    // Slurm adds the tasks' values up and kills by the sum: their peaks need not have coincided.
+    if (usage.rss && usage.peak && !gatherer_.takes_peak && !gatherer_.kills_on_sum) {
+        if (*usage.peak > highest_given_)
+            usage.rss = std::max(*usage.rss, *usage.peak);
+        highest_given_ = std::max(highest_given_, *usage.rss);
+    }
+    return usage;
+}
+
+} // namespace adapter::slurm
