@@ -12,6 +12,7 @@ include(cmake/Install.cmake)
 
 if(CGP_TOP_LEVEL)
   if(BUILD_TESTING)
+    add_subdirectory(examples/embedding)
     add_subdirectory(test)
   endif()
   include(cmake/Packages.cmake)
