@@ -1,0 +1,171 @@
+// The events of the host: publishing its resources, and keeping it clean.
+#include "events/handlers.hpp"
+#include "events/state.hpp"
+#include "events/usage.hpp"
+#include "rules/access.hpp"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <set>
+
+namespace pbs {
+namespace {
+
+using adapter::call;
+using adapter::make;
+
+// One job's trouble, or one step's, must not stop the rest.
+template <class Step>
+void attempt(Reply &reply, std::string_view job, Step step) {
+    try {
+        step();
+    } catch (const adapter::Failure &failure) {
+        reply.log(job, failure.what());
+    }
+}
+
+void publish(const Vnode &vnode, const std::string &vntype, Reply &reply) {
+    const auto size = [](uint64_t bytes) {
+        return bytes == 0 ? "0b" : fmt::format("{}mb", bytes / mebibyte);
+    };
+    reply.publish(vnode.name, "ncpus", std::to_string(vnode.ncpus));
+    reply.publish(vnode.name, "mem", size(vnode.mem));
+    reply.publish(vnode.name, "vmem", size(vnode.vmem));
+    reply.publish(vnode.name, "hpmem", size(vnode.hpmem));
+    reply.publish(vnode.name, "cgswap", vnode.cgswap ? size(*vnode.cgswap) : "");
+    if (vnode.ngpus)
+        reply.publish(vnode.name, "ngpus", std::to_string(*vnode.ngpus));
+    reply.publish(vnode.name, "nmics", std::to_string(vnode.nmics));
+    if (!vntype.empty())
+        reply.publish(vnode.name, "vntype", vntype);
+    reply.inform("publishing " + describe(vnode));
+}
+
+// The event's list is a snapshot. Mom's job files, where they can be found, name what came later.
+std::set<std::string> live_jobs(const Event &event) {
+    std::set<std::string> live(event.listed_jobs.begin(), event.listed_jobs.end());
+    constexpr std::string_view suffix = ".JB";
+    for (const std::string &name : list_directory(event.mom_home + "/mom_priv/jobs"))
+        if (name.ends_with(suffix))
+            live.insert(name.substr(0, name.size() - suffix.size()));
+    return live;
+}
+
+void sweep_orphans(const Event &event, const Config &config, const Tree &tree, Reply &reply) {
+    std::set<std::string> kept = live_jobs(event);
+    std::vector<const char *> live;
+    live.reserve(kept.size() + 1);
+    for (const std::string &job : kept)
+        live.push_back(job.c_str());
+    live.push_back(nullptr);
+
+    const Ledger ledger = tree.ledger(event);
+    auto options = adapter::options<cgp_sweep_options>();
+    options.timeout_ms = config.kill_timeout_ms;
+    options.grace_ms = config.setup_timeout_ms;
+    options.listed_usec = event.listed_usec;
+    options.live = live.data();
+    options.pattern = "[0-9]*";
+    options.ledger = ledger.get();
+    const auto sweep =
+        make<adapter::Handle<cgp_sweep, cgp_sweep_free>>(cgp_group_sweep, tree.jobs(), &options);
+
+    bool dirty = false;
+    bool undecided = false;
+    for (size_t i = 0; i < cgp_sweep_count(sweep.get()); ++i) {
+        const char *job = cgp_sweep_name(sweep.get(), i);
+        const uint32_t result = cgp_sweep_result(sweep.get(), i);
+        if (result == CGP_SWEPT_REMOVED) {
+            reply.log(job, "removed the group of a job that is no longer on this host");
+        } else if (result == CGP_SWEPT_YOUNG) {
+            undecided = true;
+            kept.insert(job);
+        } else {
+            dirty = true;
+            reply.log(job, cgp_sweep_message(sweep.get(), i));
+        }
+    }
+    if (dirty)
+        take_offline(event, config.server_timeout_ms, reply);
+    else if (!undecided && config.online_offlined_nodes)
+        bring_online(event, config, reply);
+
+    for (const std::string &job : recorded_jobs(event))
+        if (!kept.contains(job))
+            forget_job(event, job);
+}
+
+void report_job(const Event &event, const std::string &job, const Terms &terms, cgp_group *group,
+                Reply &reply) {
+    const auto stats = make<adapter::Stats>(cgp_stats_new);
+    call(cgp_group_sample, group, wanted_samples(terms), stats.get());
+    report_usage(job, terms, stats.get(), reply);
+    const bool killed = adapter::statistic(stats.get(), CGP_STAT_OOM_KILLS).value_or(0) > 0;
+    const auto verdict = killed ? make<adapter::Verdict>(cgp_group_verdict, group) : nullptr;
+    report_diagnosis(event, job, explain_kill(terms, verdict.get()), reply);
+}
+
+void report_jobs(const Event &event, const std::optional<Config> &config, Reply &reply) {
+    std::map<std::pair<std::string, uint32_t>, std::optional<Tree>> trees;
+    for (const std::string &job : event.listed_jobs) {
+        auto terms = is_job_id(job) ? load_terms(event, job, reply) : std::nullopt;
+        if (!terms && is_job_id(job) && config && config->controllers != 0)
+            terms = terms_of(*config);
+        if (!terms)
+            continue;
+        attempt(reply, job, [&] {
+            std::optional<Tree> &tree = trees[{terms->prefix, terms->controllers}];
+            if (!tree)
+                tree = Tree::find(*terms);
+            if (const adapter::Group group = tree ? tree->job(job) : nullptr)
+                report_job(event, job, *terms, group.get(), reply);
+        });
+    }
+}
+
+} // namespace
+
+void warn_of_config(const Event &event, const Config &config, const Tree &tree, Reply &reply) {
+    std::vector<std::string> warnings = config.warnings;
+    if (tree.all_v2())
+        warnings.insert(warnings.end(), config.v2_warnings.begin(), config.v2_warnings.end());
+    allow_rules(config, "", warnings);
+    warn_once(event, warnings, reply);
+}
+
+void on_startup(const Event &event, Reply &reply) {
+    const Config config = load_config(event);
+    if (config.controllers == 0)
+        return;
+    const auto lock = lock_host(event, config.lock_file);
+    const Tree tree = Tree::establish(terms_of(config));
+    warn_of_config(event, config, tree, reply);
+
+    Machine machine = machine_within(tree.limits().get());
+    const Capacity capacity = host_capacity(config, machine);
+    attempt(reply, "", [&] { tree.limit(config, capacity); });
+    attempt(reply, "",
+            [&] { machine.accelerators = rediscover_accelerators(event, config, reply); });
+
+    const std::string vntype = config.propagate_vntype ? current_vntype(event) : "";
+    for (const Vnode &vnode : published_vnodes(config, machine, event.host))
+        publish(vnode, vntype, reply);
+}
+
+void on_periodic(const Event &event, Reply &reply) {
+    std::optional<Config> config;
+    attempt(reply, "", [&] { config = load_config(event); });
+    // Mom enforces cput by these figures, so a bad configuration must not stop them.
+    if (!config || config->periodic_update)
+        report_jobs(event, config, reply);
+    if (!config || config->controllers == 0)
+        return;
+
+    const auto lock = lock_host(event, config->lock_file);
+    const Tree tree = Tree::establish(terms_of(*config));
+    warn_of_config(event, *config, tree, reply);
+    sweep_orphans(event, *config, tree, reply);
+}
+
+} // namespace pbs

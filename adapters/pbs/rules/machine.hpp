@@ -1,0 +1,63 @@
+// The host's hardware, seen through the configuration: what there is to publish and to give out.
+#pragma once
+
+#include "common/handles.hpp"
+#include "rules/config.hpp"
+
+namespace pbs {
+
+using Topology = adapter::Handle<cgp_topology, cgp_topology_free>;
+using Accelerators = adapter::Handle<cgp_accelerators, cgp_accelerators_free>;
+
+struct Machine {
+    Topology topology;
+    Accelerators accelerators; // null where none are managed
+    std::string usable_cpus;   // the lists that the jobs' parent group has; empty: all
+    std::string usable_mems;
+
+    // 0 for a figure that the kernel does not give.
+    uint64_t figure(uint32_t key, int32_t node = CGP_NODE_ANY) const;
+    std::vector<int32_t> nodes() const;
+};
+
+// Without accelerators: finding those is slow.
+Machine read_machine(const std::string &sysroot = "");
+
+// The CGP_ACCELERATOR_* that the hook assigns on this host.
+uint32_t managed_kinds(const Config &config);
+Accelerators discover_accelerators(const Config &config, const std::string &sysroot = "");
+std::vector<std::string> discovery_warnings(const cgp_accelerators *accelerators);
+
+// It points into `config` and `machine`.
+cgp_place_options place_options(const Config &config, const Machine &machine);
+
+// Rounded down, as the kernel does with a limit.
+uint64_t whole_pages(uint64_t bytes);
+
+// What all jobs together may use, in bytes.
+struct Capacity {
+    uint64_t memory = 0;
+    uint64_t swap = 0;
+    uint64_t huge_pages = 0;
+    uint64_t huge_page_size = 0; // the default one; 0 in a kernel without huge pages
+};
+Capacity host_capacity(const Config &config, const Machine &machine);
+
+// One vnode's resources_available. Sizes are in bytes, and whole megabytes.
+struct Vnode {
+    std::string name;
+    uint64_t ncpus = 0;
+    uint64_t mem = 0;
+    uint64_t vmem = 0;
+    uint64_t hpmem = 0;
+    std::optional<uint64_t> cgswap;
+    std::optional<uint64_t> ngpus; // absent: someone else's to set
+    uint64_t nmics = 0;
+};
+// The natural vnode comes first.
+std::vector<Vnode> published_vnodes(const Config &config, const Machine &machine,
+                                    const std::string &host);
+// "node1: ncpus=4 mem=2894mb ..."
+std::string describe(const Vnode &vnode);
+
+} // namespace pbs

@@ -1,0 +1,67 @@
+#include "rules/words.hpp"
+
+#include "common/handles.hpp"
+#include "common/text.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+
+namespace pbs {
+
+std::vector<std::string> split(std::string_view text, char separator) {
+    std::vector<std::string> parts;
+    while (!text.empty()) {
+        const size_t end = std::min(text.find(separator), text.size());
+        if (const std::string_view part = adapter::trim(text.substr(0, end)); !part.empty())
+            parts.emplace_back(part);
+        text.remove_prefix(std::min(end + 1, text.size()));
+    }
+    return parts;
+}
+
+std::string join(const std::vector<std::string> &parts, std::string_view separator) {
+    std::string text;
+    for (const std::string &part : parts)
+        text.append(&part == parts.data() ? "" : separator).append(part);
+    return text;
+}
+
+std::optional<uint64_t> parse_count(std::string_view text) {
+    uint64_t count = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+    if (error != std::errc() || end != text.data() + text.size())
+        return std::nullopt;
+    return count;
+}
+
+uint64_t parse_size(std::string_view text) {
+    constexpr uint64_t word_bytes = 8;
+    std::string size(adapter::trim(text));
+    const bool words = size.ends_with('w') || size.ends_with('W');
+    if (words)
+        size.back() = 'b';
+    uint64_t bytes = 0;
+    adapter::call(cgp_size_parse, size.c_str(), &bytes);
+    if (size.find('\0') != std::string::npos || (words && bytes > INT64_MAX / word_bytes))
+        throw adapter::Failure(CGP_E_INVALID, fmt::format("\"{}\" is not a size below 8 EiB",
+                                                          adapter::printable(text)));
+    return words ? bytes * word_bytes : bytes;
+}
+
+std::string unit_name(std::string_view prefix) {
+    std::string name;
+    for (const char c : prefix) {
+        const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+                           (c >= '0' && c <= '9') || c == '_' || (c == '.' && !name.empty());
+        if (plain)
+            name += c;
+        else if (c == '/')
+            name += '-';
+        else
+            name += fmt::format("\\x{:02x}", static_cast<unsigned char>(c));
+    }
+    return name + ".service";
+}
+
+} // namespace pbs

@@ -1,0 +1,56 @@
+"""Stand-ins for hardware: a sysfs tree, and nvidia-smi."""
+from pathlib import Path
+
+
+def put(root, name, text):
+    path = Path(root, name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text + "\n")
+    return path
+
+
+def two_sockets(root, kilobytes=(2062180, 1951448), huge_pages=0):
+    """CPUs 0-3 and 4-7, where 0 and 1 are one core."""
+    put(root, "sys/devices/system/cpu/online", "0-7")
+    for cpu in range(8):
+        put(root, f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list",
+            f"{cpu & ~1}-{cpu | 1}")
+    for node, size in enumerate(kilobytes):
+        put(root, f"sys/devices/system/node/node{node}/cpulist", f"{4 * node}-{4 * node + 3}")
+        put(root, f"sys/devices/system/node/node{node}/meminfo",
+            f"Node {node} MemTotal: {size} kB\nNode {node} HugePages_Total: {huge_pages // 2}")
+    put(root, "proc/meminfo", f"MemTotal: {sum(kilobytes)} kB\nSwapTotal: 524284 kB\n"
+        f"HugePages_Total: {huge_pages}\nHugePages_Rsvd: 0\nHugepagesize: 2048 kB")
+
+
+def nvidia_smi(root, count):
+    """GPU-0, GPU-1, ... with those minors. Each call adds a line to the file `calls` beside it."""
+    gpus = "".join(f'<gpu id="00000000:3{minor}:00.0"><uuid>GPU-{minor}</uuid>'
+                   f"<minor_number>{minor}</minor_number></gpu>" for minor in range(count))
+    tool = put(root, "usr/bin/nvidia-smi", '#!/bin/sh\necho "$*" >>"${0%/*}/calls"\n'
+               f"echo '<nvidia_smi_log>{gpus}</nvidia_smi_log>'")
+    tool.chmod(0o755)
+    return tool
+
+
+def nvidia(root, nodes):
+    for minor, node in enumerate(nodes):
+        put(root, f"sys/bus/pci/devices/0000:3{minor}:00.0/numa_node", str(node))
+    return nvidia_smi(root, len(nodes))
+
+
+def amd(root, nodes):
+    put(root, "sys/class/kfd/kfd/dev", "241:0")
+    for index, node in enumerate(nodes):
+        render = f"sys/class/drm/renderD{128 + index}"
+        put(root, f"{render}/dev", f"226:{128 + index}")
+        put(root, f"{render}/device/vendor", "0x1002")
+        put(root, f"{render}/device/numa_node", str(node))
+
+
+def mic(root, nodes):
+    put(root, "sys/class/mic/ctrl/dev", "245:0")
+    put(root, "sys/class/mic/scif/dev", "245:1")
+    for index, node in enumerate(nodes):
+        put(root, f"sys/class/mic/mic{index}/dev", f"245:{index + 2}")
+        put(root, f"sys/class/mic/mic{index}/device/numa_node", str(node))
