@@ -76,9 +76,9 @@ def run(memory: str, command: list[str]) -> dict[str, object]:
             status = os.waitstatus_to_exitcode(os.waitpid(pid.value, 0)[1])
         finally:
             outcome = acquire(stack, lib.cgp_outcome_free, lib.cgp_group_destroy, group, None)
-        return {"status": status,
-                "verdict": lib.cgp_verdict_name(lib.cgp_outcome_verdict(outcome)).decode(),
-                "stats": statistics(lib.cgp_outcome_stats(outcome))}
+        verdict = lib.cgp_verdict_name(lib.cgp_outcome_verdict(outcome)).decode()
+        stats = statistics(lib.cgp_outcome_stats(outcome))
+    return {"status": status, "verdict": verdict, "stats": stats}
 
 
 if __name__ == "__main__":

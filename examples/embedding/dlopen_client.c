@@ -9,18 +9,30 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define FUNCTIONS(X)                                                                               \
-    X(version)                                                                                     \
-    X(error_message) X(error_free) X(context_open) X(context_close) X(context_find) X(group_name)  \
-        X(group_limits) X(group_close) X(limits_new) X(limits_get) X(limits_free) X(limit_name)
-
 /* The header gives the types; nothing is linked. */
-#define DECLARE(name) __typeof__(cgp_##name) *(name);
-static struct { FUNCTIONS(DECLARE) } cgp;
+static struct {
+    __typeof__(cgp_version) *version;
+    __typeof__(cgp_error_message) *error_message;
+    __typeof__(cgp_error_free) *error_free;
+    __typeof__(cgp_context_open) *context_open;
+    __typeof__(cgp_context_close) *context_close;
+    __typeof__(cgp_context_find) *context_find;
+    __typeof__(cgp_group_name) *group_name;
+    __typeof__(cgp_group_limits) *group_limits;
+    __typeof__(cgp_group_close) *group_close;
+    __typeof__(cgp_limits_new) *limits_new;
+    __typeof__(cgp_limits_get) *limits_get;
+    __typeof__(cgp_limits_free) *limits_free;
+    __typeof__(cgp_limit_name) *limit_name;
+} cgp;
+
+#define LOAD(name) (*(void **)&cgp.name = dlsym(library, "cgp_" #name))
 
 static int load_functions(void *library) {
-#define LOAD(name) (*(void **)&cgp.name = dlsym(library, "cgp_" #name)) &&
-    return FUNCTIONS(LOAD) 1;
+    return LOAD(version) && LOAD(error_message) && LOAD(error_free) && LOAD(context_open) &&
+           LOAD(context_close) && LOAD(context_find) && LOAD(group_name) && LOAD(group_limits) &&
+           LOAD(group_close) && LOAD(limits_new) && LOAD(limits_get) && LOAD(limits_free) &&
+           LOAD(limit_name);
 }
 
 static int show_limits(int32_t pid) {

@@ -117,7 +117,8 @@ def test_installed_programs_find_the_library_of_their_own_prefix():
     found = {}
     for path in WORK.glob("prefix/**/*"):
         if path.is_file() and path.read_bytes().startswith(b"\x7fELF"):
-            if match := re.search(r"libcgplugin\.so\.1 => (.*?)( \(0x|\n)", run("ldd", path).stdout):
+            loaded = run("ldd", path).stdout
+            if match := re.search(r"libcgplugin\.so\.1 => (.*?)( \(0x|\n)", loaded):
                 found[path] = Path(match[1]).resolve()
     assert CGPLUGIN in found
     assert found == dict.fromkeys(found, LIBRARY.resolve())
