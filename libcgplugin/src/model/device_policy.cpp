@@ -33,6 +33,13 @@ void subtract(std::vector<DeviceRule> &rules, const DeviceRule &rule) {
     std::erase_if(rules, [](const DeviceRule &entry) { return entry.access == 0; });
 }
 
+// By doubling: a reserve of the exact size would copy the list for every rule.
+template <class T>
+void make_room(std::vector<T> &items, size_t more) {
+    if (items.capacity() < items.size() + more)
+        items.reserve(2 * items.size() + more);
+}
+
 } // namespace
 
 uint32_t DeviceRule::parse_access(std::string_view text) {
@@ -95,10 +102,10 @@ void DevicePolicy::add(bool allow, DeviceRule rule) {
                       "is one too many: a policy holds 2048 rules and 3000 holes in wildcards",
                       "cover more devices with each rule");
     // Room first, so that a failed allocation cannot leave half a rule.
-    exceptions_.reserve(exceptions_.size() + 2);
+    make_room(exceptions_, 2);
     for (Exception &exception : exceptions_)
         if (exception.rule.major == DeviceRule::any || exception.rule.minor == DeviceRule::any)
-            exception.holes.reserve(exception.holes.size() + 1);
+            make_room(exception.holes, 1);
 
     ++rule_count_;
     const char wanted = rule.type;
@@ -116,7 +123,8 @@ void DevicePolicy::add(bool allow, DeviceRule rule) {
 void DevicePolicy::add_exception(const DeviceRule &rule) {
     bool merged = false;
     for (Exception &exception : exceptions_) {
-        subtract(exception.holes, rule);
+        if (!exception.holes.empty())
+            subtract(exception.holes, rule);
         // The kernel merges exceptions for the same devices, which matters under default-deny.
         if (exception.rule.same_devices(rule)) {
             exception.rule.access |= rule.access;

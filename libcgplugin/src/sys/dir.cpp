@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -25,6 +26,11 @@ DirPtr open_at(int base, const char *name, std::string path) {
     if (failure != 0)
         throw os_error(failure, "cannot open a cgroup", path);
     return std::make_shared<const Dir>(std::move(fd), std::move(path));
+}
+
+// The user of a delegated group can nest directories deeper than one path can reach.
+size_t piece_end(const std::string &relative) {
+    return relative.size() < PATH_MAX ? relative.size() : relative.rfind('/', PATH_MAX - 1);
 }
 
 struct stat status_of(const Dir &dir) {
@@ -54,6 +60,10 @@ DirPtr Dir::open(const std::string &path) {
 }
 
 DirPtr Dir::find(const std::string &relative) const {
+    if (const size_t cut = piece_end(relative); cut < relative.size()) {
+        const DirPtr midway = find(relative.substr(0, cut));
+        return midway ? midway->find(relative.substr(cut + 1)) : nullptr;
+    }
     return open_at(fd(), relative.empty() ? "." : relative.c_str(),
                    relative == ".." ? std::string(parent_of(path_)) : join(path_, relative));
 }
@@ -138,8 +148,12 @@ Error Dir::write_error(int number, const char *file, std::string_view text) cons
 }
 
 bool Dir::make(const std::string &name) const {
-    if (::mkdirat(fd(), name.c_str(), 0755) == 0)
+    if (::mkdirat(fd(), name.c_str(), 0755) == 0) {
+        // Whatever the host's umask, a job must be able to read its own limits. No limit depends
+        // on it, so a failure is let pass.
+        ::fchmodat(fd(), name.c_str(), 0755, 0);
         return true;
+    }
     const int failure = errno;
     if (failure == EEXIST)
         return false;
@@ -152,6 +166,10 @@ bool Dir::make(const std::string &name) const {
 }
 
 int Dir::try_remove(const std::string &relative) const {
+    if (const size_t cut = piece_end(relative); cut < relative.size()) {
+        const DirPtr midway = find(relative.substr(0, cut));
+        return midway ? midway->try_remove(relative.substr(cut + 1)) : ENOENT;
+    }
     return ::unlinkat(fd(), relative.c_str(), AT_REMOVEDIR) == 0 ? 0 : errno;
 }
 
