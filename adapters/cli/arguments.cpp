@@ -179,6 +179,31 @@ void add_viewers(CLI::App &program, Arguments &arguments) {
         ->type_name("FILE");
 }
 
+void add_sweep(CLI::App &program, Arguments &arguments) {
+    Command sweep(program, arguments, "sweep", sweep_command,
+                  "Destroy the groups of jobs that are no longer running",
+                  "cgplugin sweep --scheduler slurm --dry-run --keep $(squeue -h -w node1 -o %A)");
+    sweep.root()
+        .flag("--dry-run", arguments.dry_run, "Say what would be destroyed, and change nothing")
+        .flag("--keep-none", arguments.keep_none, "Accept an empty list of jobs to keep")
+        .seconds("--grace", arguments.grace_seconds, 0,
+                 "Spare groups younger than this, which the list may have missed; default 60")
+        .timeout()
+        .json();
+    sweep
+        ->add_option("--scheduler", arguments.scheduler,
+                     "Whose jobs; default: all below --root, or those of create")
+        ->type_name("slurm|pbs|manual")
+        ->check(CLI::IsMember({"slurm", "pbs", "manual"}).description(""));
+    sweep->add_option("--keep", arguments.keep, "The jobs that are running")
+        ->type_name("JOB")
+        ->expected(0, -1);
+    sweep
+        ->add_option("--keep-from", arguments.keep_file,
+                     "The same, one a line; - is standard input")
+        ->type_name("FILE");
+}
+
 void add_changers(CLI::App &program, Arguments &arguments) {
     Command(program, arguments, "create", create_command, "Make a group with limits",
             "cgplugin create job42 --memory 8G --cpus 0-3")
@@ -254,6 +279,7 @@ std::optional<int> parse_arguments(std::vector<std::string> words, Arguments &ar
     add_run(program, arguments);
     add_viewers(program, arguments);
     add_changers(program, arguments);
+    add_sweep(program, arguments);
     program.footer("Example:\n  cgplugin run --memory 64M -- ./program\n\n"
                    "See 'cgplugin SUBCOMMAND --help' and cgplugin(1).");
 

@@ -56,6 +56,9 @@ Access open_root(const std::string &root, const Confinement &limits) {
 
 Ending end_target(Target target, uint32_t timeout_ms) {
     Ending ending = end_group(open_target(target).group.get(), timeout_ms);
+    // Once its last process is dead, systemd or a `run` may be quicker to remove it.
+    if (ending.code == CGP_E_GONE)
+        ending.code = CGP_OK;
     if (!is_split(target) || ending.code != CGP_OK)
         return ending;
     // The `run` that made these may be removing them at the same time.
@@ -148,7 +151,7 @@ int destroy_command(const Arguments &arguments) {
         ending = {nullptr, failure.code(), failure.what()};
     }
     const bool excused = ending.code == CGP_E_GONE && arguments.if_exists;
-    if (arguments.json && (ending.outcome || excused)) {
+    if (arguments.json && (ending.outcome || ending.code == CGP_OK || excused)) {
         auto out = json_document();
         out.member("name", arguments.job).member("removed", ending.code == CGP_OK);
         adapter::report::write_outcome(out, ending.outcome.get());

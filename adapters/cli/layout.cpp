@@ -53,7 +53,7 @@ std::optional<Match> pbs(Names names) {
     if (names.size() < 3 || !names[0].ends_with(".service") || names[0].starts_with("user@") ||
         names[1] != "jobid" || !is_digit(names[2].front()))
         return std::nullopt;
-    return Match{"pbs", names[2], 2, 3};
+    return Match{"pbs", names[2], 1, 3};
 }
 
 std::optional<Match> made_by_create(Names names) {

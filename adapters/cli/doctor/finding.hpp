@@ -40,6 +40,8 @@ Finding check_orphans(const Tree &tree);
 Finding check_pam();
 Finding check_slurm_plugin();
 Finding check_slurm_settings();
+// Before 26.05, pam_slurm_adopt chooses among a user's jobs only under a stock plugin's name.
+bool adoption_refuses_our_name();
 
 struct RealTime {
     std::vector<std::string> tasks; // outside the root cgroup, as "name (pid)"

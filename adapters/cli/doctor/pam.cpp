@@ -77,7 +77,7 @@ std::vector<PamRule> read_pam_stack(const std::string &directory, const std::str
     return reader.take();
 }
 
-Finding judge_pam(const std::vector<PamRule> &stack) {
+Finding judge_pam(const std::vector<PamRule> &stack, bool refuses_our_name) {
     const auto adopt = std::find_if(stack.begin(), stack.end(), [](const PamRule &rule) {
         return rule.module == "pam_slurm_adopt.so";
     });
@@ -89,11 +89,20 @@ Finding judge_pam(const std::vector<PamRule> &stack) {
                     "pam_systemd moves ssh logins out of the job that pam_slurm_adopt put them "
                     "in, so they run unconfined",
                     fmt::format("Remove pam_systemd.so from sshd's stack, at {}.", rule.place)};
+    const auto has = [&](const char *argument) {
+        return std::count(adopt->arguments.begin(), adopt->arguments.end(), argument) > 0;
+    };
+    if (refuses_our_name && !has("action_unknown=allow") && !has("action_unknown=deny"))
+        return {"pam", Status::warning,
+                "under CgroupPlugin=cgroup/cgplugin, this pam_slurm_adopt refuses a user who has "
+                "two jobs on the node",
+                fmt::format("Load the plugin under the stock names, or set action_unknown at {}.",
+                            adopt->place)};
     return {"pam", Status::ok, "sshd uses pam_slurm_adopt, without pam_systemd"};
 }
 
 Finding check_pam() {
-    return judge_pam(read_pam_stack("/etc/pam.d", "sshd"));
+    return judge_pam(read_pam_stack("/etc/pam.d", "sshd"), adoption_refuses_our_name());
 }
 
 } // namespace cli::doctor

@@ -14,6 +14,6 @@ struct PamRule {
 
 // The rules of one service, with what it includes.
 std::vector<PamRule> read_pam_stack(const std::string &directory, const std::string &service);
-Finding judge_pam(const std::vector<PamRule> &stack);
+Finding judge_pam(const std::vector<PamRule> &stack, bool refuses_our_name);
 
 } // namespace cli::doctor

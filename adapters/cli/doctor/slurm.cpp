@@ -5,6 +5,7 @@
 #include "system.hpp"
 #include "text.hpp"
 
+#include <boost/filesystem/operations.hpp>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <glob.h>
@@ -97,21 +98,47 @@ Finding finding(Status status, const std::string &summary, const std::string &ad
     return {"slurm_plugin", status, summary, advice};
 }
 
+struct Installed {
+    std::string path;
+    std::optional<std::string> version;
+    bool ours;
+};
+
+// The file that Slurm would try first.
+std::optional<Installed> find_plugin(const std::vector<std::string> &directories,
+                                     const std::string &name) {
+    for (const std::string &directory : directories) {
+        const std::string path = child_path(directory, name);
+        if (const auto bytes = adapter::read_file_if_present(path, size_t{256} << 20U))
+            return Installed{path, plugin_version(*bytes),
+                             bytes->find("libcgplugin.so") != std::string::npos};
+    }
+    return std::nullopt;
+}
+
+// What any other CgroupPlugin makes Slurm load. Ours can be installed under that name too.
+std::string stock_file(const std::string &type) {
+    uint32_t hierarchy = 0;
+    adapter::call(cgp_host_hierarchy, &hierarchy);
+    if (type.empty() || type == "autodetect")
+        return hierarchy == CGP_HIERARCHY_V2 ? "cgroup_v2.so" : "cgroup_v1.so";
+    return join(split(type, "/"), "_") + ".so";
+}
+
 Finding judge_running(const std::string &plugin, const std::string &version) {
     const std::string loaded = loaded_plugin();
+    const std::string matches = fmt::format("{} matches slurmd {}", plugin, version);
     const char *restart = "Drain the node, and restart slurmd.";
     if (loaded.empty())
-        return finding(Status::ok,
-                       fmt::format("{} matches slurmd {} and is selected; {}", plugin, version,
-                                   daemons_named("slurmd").empty()
-                                       ? "slurmd is not running"
-                                       : "what the running slurmd loaded is hidden from us"));
-    if (loaded.find(our_file) == std::string::npos)
-        return finding(Status::warning, "selected, but the running slurmd still uses " + loaded,
-                       restart);
+        return finding(Status::ok, matches + (daemons_named("slurmd").empty()
+                                                  ? " and is selected; slurmd is not running"
+                                                  : " and is selected; only root sees its use"));
     if (loaded.ends_with(" (deleted)"))
-        return finding(Status::warning, plugin + " was replaced after slurmd started", restart);
-    return finding(Status::ok, fmt::format("{} matches slurmd {} and is in use", loaded, version));
+        return finding(Status::warning, "the running slurmd still uses " + loaded, restart);
+    if (boost::system::error_code ignored; !boost::filesystem::equivalent(loaded, plugin, ignored))
+        return finding(Status::warning,
+                       fmt::format("{}, but the running slurmd uses {}", matches, loaded), restart);
+    return finding(Status::ok, matches + " and is in use");
 }
 
 } // namespace
@@ -124,36 +151,42 @@ Finding check_slurm_plugin() {
     const SlurmFile cgroup_conf(cgroup_conf_path());
     if (!conf.exists())
         return finding(Status::skipped, "there is no " + conf.path());
-    const bool selected = cgroup_conf.get("CgroupPlugin") == our_type;
-    const Status if_unusable = selected ? Status::failure : Status::warning;
-    const std::string version = slurmd_version(*slurmd);
-    const std::string install = fmt::format("Install the plugin built for Slurm {}", version);
-
+    const std::string type = cgroup_conf.get("CgroupPlugin");
+    const bool by_name = type == our_type;
     const auto directories = plugin_directories(conf, *slurmd);
-    for (const std::string &directory : directories) {
-        const std::string plugin = child_path(directory, our_file);
-        const auto bytes = adapter::read_file_if_present(plugin, size_t{256} << 20U);
-        if (!bytes)
-            continue;
-        if (const auto built_for = plugin_version(*bytes); built_for != version)
-            return finding(if_unusable,
-                           fmt::format("{} is {}, and slurmd {} will refuse it", plugin,
-                                       built_for ? "for Slurm " + *built_for : "no Slurm plugin",
-                                       version),
-                           install + ".");
-        if (selected)
-            return judge_running(plugin, version);
-        return finding(Status::warning,
-                       fmt::format("{} matches slurmd {}, but is not selected", plugin, version),
-                       fmt::format("Drain the node, set CgroupPlugin={} in {}, and restart slurmd.",
-                                   our_type, cgroup_conf.path()));
-    }
-    return finding(
-        if_unusable,
-        fmt::format("{} is not in {}{}", our_file,
-                    directories.empty() ? "PluginDir" : join(directories, " or "),
-                    selected ? ", so slurmd cannot start" : "; Slurm uses its own plugin"),
-        install + (selected ? " there." : " there, if you want to switch."));
+    auto plugin = by_name ? std::nullopt : find_plugin(directories, stock_file(type));
+    const bool by_stock_name = plugin && plugin->ours;
+    if (!by_stock_name)
+        plugin = find_plugin(directories, our_file);
+
+    const std::string version = slurmd_version(*slurmd);
+    const Status if_unusable = by_name ? Status::failure : Status::warning;
+    const char *outcome = by_name ? "slurmd cannot start" : "Slurm uses its own plugin";
+    if (!plugin)
+        return finding(if_unusable,
+                       fmt::format("{} is not in {}, so {}", our_file,
+                                   directories.empty() ? "PluginDir" : join(directories, " or "),
+                                   outcome),
+                       fmt::format("Install the plugin built for Slurm {} there{}.", version,
+                                   by_name ? "" : ", if you want to switch"));
+    if (plugin->version != version)
+        return finding(if_unusable,
+                       fmt::format("{} is {} and slurmd is {}, so {}", plugin->path,
+                                   plugin->version ? "for Slurm " + *plugin->version : "no plugin",
+                                   version, outcome),
+                       fmt::format("Install the plugin built for Slurm {}.", version));
+    if (by_name || by_stock_name)
+        return judge_running(plugin->path, version);
+    return finding(Status::warning,
+                   fmt::format("{} matches slurmd {}, but is not selected", plugin->path, version),
+                   fmt::format("Drain the node, set CgroupPlugin={} in {}, and restart slurmd.",
+                               our_type, cgroup_conf.path()));
+}
+
+bool adoption_refuses_our_name() {
+    const auto slurmd = find_slurmd();
+    return slurmd && SlurmFile(cgroup_conf_path()).get("CgroupPlugin") == our_type &&
+           comes_before(slurmd_version(*slurmd), "26");
 }
 
 Finding check_slurm_settings() {

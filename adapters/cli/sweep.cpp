@@ -1,0 +1,144 @@
+#include "access.hpp"
+#include "commands.hpp"
+#include "common/files.hpp"
+#include "common/text.hpp"
+#include "keep_list.hpp"
+#include "reading.hpp"
+#include "text.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+namespace cli {
+namespace {
+
+struct Result {
+    Job job;
+    uint32_t code;
+    std::string message;
+};
+
+KeepList read_keep_list(const Arguments &arguments) {
+    KeepList list;
+    for (const std::string &text : arguments.keep)
+        list.add(text);
+    if (const std::string &file = arguments.keep_file; !file.empty())
+        list.add(adapter::decode_text(
+            adapter::read_file(file == "-" ? "/dev/stdin" : file, size_t{16} << 20U), file));
+    // A query of the scheduler that fails prints nothing, just as one on an idle node does.
+    if (list.empty() && !arguments.keep_none)
+        fail("the list of jobs to keep is empty; name them with --keep or --keep-from, and add "
+             "--keep-none if there may be none");
+    return list;
+}
+
+bool is_swept(const Job &job, const Arguments &arguments) {
+    if (!arguments.scheduler.empty())
+        return job.scheduler == arguments.scheduler;
+    return arguments.root.empty() ? job.root == default_root() : job.scheduler != "run";
+}
+
+// The orphans by their parent. Slurm on v1 has a parent for each user.
+std::map<std::string, std::vector<Job>> find_orphans(const Tree &tree, const Arguments &arguments,
+                                                     const KeepList &keep) {
+    std::vector<Job> jobs = tree.jobs();
+    std::erase_if(jobs, [&](const Job &job) { return !is_swept(job, arguments); });
+    std::map<std::string, std::vector<Job>> orphans;
+    if (!jobs.empty())
+        keep.check_for(jobs.front().scheduler);
+    for (const Job &job : jobs) {
+        if (job.scheduler != jobs.front().scheduler)
+            fail(fmt::format("{} holds the jobs of both {} and {}; choose with --scheduler",
+                             arguments.root, jobs.front().scheduler, job.scheduler));
+        if (!keep.holds(job))
+            orphans[parent_path(job.path)].push_back(job);
+    }
+    return orphans;
+}
+
+void sweep_parent(const Tree &tree, const std::string &parent, const std::vector<Job> &orphans,
+                  cgp_sweep_options options, std::vector<Result> &results) {
+    const auto orphan_named = [&](const std::string &name) {
+        return std::find_if(orphans.begin(), orphans.end(),
+                            [&](const Job &job) { return job.path == child_path(parent, name); });
+    };
+    // Whatever is no orphan counts as live, be it a job or not.
+    const std::vector<std::string> children = tree.children(parent);
+    if (children.empty())
+        return;
+    std::vector<const char *> live;
+    for (const std::string &name : children)
+        if (orphan_named(name) == orphans.end())
+            live.push_back(name.c_str());
+    live.push_back(nullptr);
+    options.live = live.data();
+
+    const Access access = (options.flags & CGP_SWEEP_DRY_RUN) != 0
+                              ? Access{nullptr, tree.open(parent)}
+                              : open_to_change(orphans.front().root, parent);
+    const auto sweep = adapter::make<adapter::Handle<cgp_sweep, cgp_sweep_free>>(
+        cgp_group_sweep, access.group.get(), &options);
+    for (size_t at = 0; at < cgp_sweep_count(sweep.get()); ++at)
+        if (const auto job = orphan_named(cgp_sweep_name(sweep.get(), at)); job != orphans.end())
+            results.push_back(
+                {*job, cgp_sweep_result(sweep.get(), at), cgp_sweep_message(sweep.get(), at)});
+}
+
+const char *result_name(uint32_t code, bool dry_run) {
+    switch (code) {
+    case CGP_SWEPT_REMOVED:
+        return dry_run ? "would_remove" : "removed";
+    case CGP_SWEPT_YOUNG:
+        return "too_young";
+    case CGP_SWEPT_STUCK:
+        return "stuck";
+    default:
+        return "failed";
+    }
+}
+
+bool went_wrong(const Result &result) {
+    return result.code != CGP_SWEPT_REMOVED && result.code != CGP_SWEPT_YOUNG;
+}
+
+void print_results(const std::vector<Result> &results, const Arguments &arguments) {
+    auto out = json_document();
+    out.member("dry_run", arguments.dry_run).key("orphans").begin_array();
+    std::vector<Row> rows;
+    for (const Result &result : results) {
+        const char *name = result_name(result.code, arguments.dry_run);
+        write_identity(out.begin_object(), {result.job, result.job.path});
+        out.member("result", name).member("message", result.message).end();
+        rows.push_back(
+            {{result.job.name()},
+             {join(split(name, "_"), " ") + (went_wrong(result) ? ": " + result.message : ""),
+              went_wrong(result) ? Style::bad : Style::plain}});
+    }
+    if (arguments.json)
+        print(finish(out.end()));
+    else
+        print_lines(table_lines(rows, "ll"));
+}
+
+} // namespace
+
+int sweep_command(const Arguments &arguments) {
+    auto options = adapter::options<cgp_sweep_options>();
+    options.listed_usec = cgp_clock_usec();
+    options.flags = arguments.dry_run ? CGP_SWEEP_DRY_RUN : 0;
+    options.timeout_ms = arguments.timeout_ms();
+    options.grace_ms = static_cast<uint32_t>(arguments.grace_seconds * 1000);
+
+    const KeepList keep = read_keep_list(arguments);
+    keep.check_for(arguments.scheduler);
+    const Tree tree(arguments.root);
+    std::vector<Result> results;
+    for (const auto &[parent, orphans] : find_orphans(tree, arguments, keep))
+        sweep_parent(tree, parent, orphans, options, results);
+    print_results(results, arguments);
+    return std::any_of(results.begin(), results.end(), went_wrong) ? exit_failure : 0;
+}
+
+} // namespace cli
