@@ -1,0 +1,104 @@
+"""The subcommands for prolog and epilog scripts."""
+import os
+import signal
+
+from tool import DEADLINE, LOAD, MIB, MODE, cgplugin, cgroups_named, data, has_ended, plant, proceed
+
+SLURM = "/slurmstepd.scope" if MODE == "v2" else "/slurm"
+SLURM_JOBS = SLURM if MODE == "v2" else SLURM + "/uid_0"
+
+
+def test_a_group_confines_what_is_attached_and_gives_its_verdict_at_the_end(job):
+    process = job("a", "--memory", "16M", load="child anon 64M end")
+    assert "exists" in cgplugin("create", "a", status=1).stderr
+    ending = data("destroy", "a")
+    assert (ending["verdict"], ending["stats"]["oom_kills"]) == ("oom_limit", 1)
+    assert has_ended(process.pid)
+    assert "no group a" in cgplugin("destroy", "a", status=1).stderr
+    assert data("destroy", "--if-exists", "a")["removed"] is False
+
+
+def test_limits_change_under_a_running_job(job):
+    process = job("a", "--memory", "64M", load="anon 32M")
+    cgplugin("limit", "a", "--cpus", "0", "--dry-run")
+    assert len(os.sched_getaffinity(process.pid)) > 1
+    cgplugin("limit", "a", "--cpus", "1")
+    assert os.sched_getaffinity(process.pid) == {1}
+    cgplugin("limit", "a", "--memory", "8M", status=1)
+    assert not has_ended(process.pid)
+    cgplugin("limit", "a", "--memory", "8M", "--force")
+    assert process.wait(DEADLINE) == -signal.SIGKILL
+
+
+def test_a_frozen_job_takes_its_signal_only_once_thawed(job, start):
+    job("a")
+    shell = start("sh", "-c", "trap 'exit 5' USR1; read x; echo ready; read x")
+    cgplugin("create", "a/shell")
+    cgplugin("attach", "a/shell", shell.pid)
+    proceed(shell)
+    cgplugin("freeze", "a")
+    cgplugin("kill", "--signal", "usr1", "a/shell")
+    assert data("show", "a")["state"] == "frozen"
+    assert shell.poll() is None
+    cgplugin("thaw", "a")
+    assert shell.wait(DEADLINE) == 5
+
+
+def test_kill_takes_a_whole_attached_session_and_leaves_the_group(job, start):
+    job("a")
+    leader = start(LOAD, "forks", "2", "pause", start_new_session=True)
+    leader.stdout.readline()
+    cgplugin("attach", "--session", "a", leader.pid)
+    pids = data("show", "a")["pids"]
+    assert len(pids) == 4
+    cgplugin("kill", "a")
+    assert all(map(has_ended, pids))
+    assert data("show", "a")["state"] == "empty"
+
+
+def test_a_given_root_takes_groups_and_a_failed_create_leaves_nothing(roots):
+    cgplugin("create", "--root", "/given", "a", "--cpus", "99", status=1)
+    assert cgroups_named("given") == []
+    roots.append("/given")
+    cgplugin("create", "--root", "/given", "a", "--memory", "1.5G")
+    [listed] = data("ls", "--root", "/given")["jobs"]
+    assert (listed["cgroup"], listed["limits"]["memory_max_bytes"]) == ("/given/a", 1536 * MIB)
+    cgplugin("destroy", "--root", "/given", "a")
+    assert data("ls", "--root", "/given")["jobs"] == []
+
+
+def test_only_jobs_can_be_changed_and_a_schedulers_only_by_its_full_name(roots, start):
+    roots += [SLURM, "/other"]
+    bystander, slurm_job = start(LOAD, "pause"), start(LOAD, "pause")
+    plant("/other/group", bystander.pid)
+    plant(SLURM_JOBS + "/job_7", slurm_job.pid)
+    assert "not a job" in cgplugin("destroy", "/other/group", status=1).stderr
+    cgplugin("destroy", "--if-exists", "7")
+    assert not has_ended(bystander.pid) and not has_ended(slurm_job.pid)
+    cgplugin("destroy", "slurm:7")
+    assert has_ended(slurm_job.pid) and cgroups_named("job_7") == []
+
+
+def results(*words, **options):
+    return {orphan["job"]: orphan["result"]
+            for orphan in data("sweep", *words, **options)["orphans"]}
+
+
+def test_sweep_destroys_only_old_groups_that_are_not_kept(job):
+    kept, orphan = job("kept"), job("orphan")
+    assert results("--keep", "kept", "--grace", "1000") == {"orphan": "too_young"}
+    assert results("--keep", "kept", "--grace", "0", "--dry-run") == {"orphan": "would_remove"}
+    assert not has_ended(orphan.pid)
+    assert results("--keep-from", "-", "--grace", "0", input="\ufeffkept\r\n") == {
+        "orphan": "removed"}
+    assert has_ended(orphan.pid) and not has_ended(kept.pid)
+
+
+def test_sweep_keeps_to_one_schedulers_jobs(roots, start):
+    roots += [SLURM, "/pbs_jobs.service"]
+    for path in (SLURM + "/system", SLURM_JOBS + "/job_1", SLURM_JOBS + "/job_2/step_0",
+                 "/pbs_jobs.service/jobid/2.server"):
+        plant(path)
+    assert results("--scheduler", "slurm", "--keep", "1", "--grace", "0") == {"2": "removed"}
+    assert [found["name"] for found in data("ls")["jobs"]] == ["pbs:2.server", "slurm:1"]
+    assert any(folder.endswith(SLURM + "/system") for folder in cgroups_named("system"))
