@@ -260,7 +260,8 @@ enum {
 };
 
 /* Destroys the children of `parent` that are not live and are older than the list. One orphan's
- * failure neither stops the sweep nor fails the call: look at the results. */
+ * failure neither stops the sweep nor fails the call: look at the results. The top of a
+ * cgroup tree is refused. */
 int cgp_group_sweep(cgp_group *parent, const cgp_sweep_options *options, cgp_sweep **sweep,
                     cgp_error **error);
 void cgp_sweep_free(cgp_sweep *sweep);

@@ -137,6 +137,10 @@ void Ledger::bind(const std::string &name) {
         Holder &holder = existing(holders, name);
         if (!parent_ || !file_)
             return;
+        // It has been taken in from the tree, and its accelerators would pass for free.
+        if (holder.placed_usec == 0)
+            throw Error(CGP_E_GONE, fmt::format("the ledger has no placement of {}", quote(name)),
+                        "destroy the group, and place the name before creating it again");
         holder.bound = true;
         const int failure = copy_to_group(*parent_, name, holder);
         // All else can be told from the group's limits.

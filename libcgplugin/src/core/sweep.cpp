@@ -6,6 +6,7 @@
 #include "model/text.hpp"
 #include "sys/clock.hpp"
 #include "sys/notes.hpp"
+#include "v2/v2.hpp"
 
 #include <algorithm>
 #include <fnmatch.h>
@@ -130,9 +131,19 @@ std::string path_of(const Group &group) {
     return group.cgroup_path(*group.main_part().tree);
 }
 
+// Its children are the system's services and other programs' groups, none of which is in the list.
+void refuse_top(const Group &parent) {
+    for (const Group::Part &part : parent.parts())
+        if (const DirPtr dir = parent.dir(part);
+            part.v2() ? v2::is_top(*dir) && dir->alive() : dir->has("release_agent"))
+            throw Error(CGP_E_INVALID, "the top of a cgroup tree cannot be swept",
+                        {.advice = "name a root that holds nothing but jobs", .path = dir->path()});
+}
+
 } // namespace
 
 std::vector<Swept> sweep(Group &parent, const SweepOptions &options) {
+    refuse_top(parent);
     if (!options.dry_run)
         parent.context().check_writable();
     // Every holder would look as if its group had gone.

@@ -35,6 +35,11 @@ bool finds_nothing(const ToolResult &result) {
     return *result.status == 6 || *result.status == 9 || *result.status == 12;
 }
 
+// Status 14, a corrupt infoROM, comes with a full report of GPUs that work.
+bool succeeded(const ToolResult &result) {
+    return result.status.value_or(0) == 0 || result.status == 14;
+}
+
 std::vector<DeviceRule> control_devices(const Sysroot &root) {
     std::vector<DeviceRule> devices{
         root.device("dev/nvidiactl")
@@ -127,7 +132,7 @@ std::vector<NvidiaGpu> ask_for_gpus(const Sysroot &root, const std::string &tool
         found.warnings.push_back("nvidia-smi finds no GPU: " + quote(trim(report.output)));
         return {};
     }
-    if (report.status.value_or(0) != 0)
+    if (!succeeded(report))
         throw failed(tool, report);
     return parse_nvidia_report(report.output);
 }
@@ -152,7 +157,7 @@ void discover_nvidia(const Sysroot &root, const std::string &tool, const Deadlin
         }
         if (!mig) {
             ToolResult listing = run_tool({tool, "-L"}, deadline);
-            if (listing.status.value_or(0) != 0)
+            if (!succeeded(listing))
                 throw failed(tool, listing);
             mig.emplace(root, std::move(listing.output));
         }
