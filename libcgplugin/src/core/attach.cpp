@@ -177,8 +177,7 @@ int32_t spawn(Group &group, const char *const *argv, const cgp_spawn_options &op
     const Deadline deadline = context.deadline();
     const Tree &last = context.trees().back();
     std::optional<int32_t> pid;
-    // Some kernels kill a process that is born in a cgroup on which cgroup.kill was ever used.
-    if (last.v2() && context.may_use(CGP_FEATURE_CLONE_INTO) && !group.killed) {
+    if (last.v2() && context.may_use(CGP_FEATURE_CLONE_INTO)) {
         const DirPtr birthplace = destination(group, last);
         Launch request{argv, options, birthplace->fd()};
         request.reset_affinity =

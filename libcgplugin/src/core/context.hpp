@@ -28,6 +28,10 @@ public:
     Lock &lock() { return lock_; }
     [[nodiscard]] Lock::Held locked() { return {lock_, deadline()}; }
 
+    // A control file at or above the root that every creation reads, through a descriptor that is
+    // kept. Empty if there is no such file. The caller holds the lock.
+    std::string read_often(const std::string &path);
+
     // Claims room to keep a descriptor open, if less than 1/`share` of the budget is in use.
     bool keep_descriptor(uint32_t share = 1) {
         if (kept_++ < settings_.descriptor_budget / share)
@@ -42,6 +46,7 @@ private:
     Root root_;
     Lock lock_;
     std::atomic<uint32_t> kept_ = 0;
+    std::map<std::string, Fd> often_read_;
 };
 
 using ContextPtr = std::shared_ptr<Context>;

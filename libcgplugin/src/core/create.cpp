@@ -55,11 +55,14 @@ private:
 void enable_for_children(Group &group, uint32_t controllers, uint32_t required) {
     const Group::Part *part = group.part(CGP_CONTROLLER_UNIFIED);
     controllers &= part != nullptr ? part->tree->controllers & ~built_into_v2 : 0;
-    if ((controllers & ~group.enabled) == 0)
+    // Another context that closes may disable them in a root without groups.
+    if ((controllers & ~group.enabled) == 0 && (controllers == 0 || !group.is_root()))
         return;
     const auto held = group.context().locked();
     const DirPtr dir = group.dir(*part);
-    group.enabled |= v2::enabled_controllers(*dir);
+    group.enabled = group.is_root() ? parse_controllers(group.context().read_often(
+                                          join(dir->path(), "cgroup.subtree_control")))
+                                    : v2::enabled_controllers(*dir);
     uint32_t missing = controllers & ~group.enabled;
     if (missing == 0)
         return;

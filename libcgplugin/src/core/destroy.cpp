@@ -57,6 +57,15 @@ bool remove_one(const Dir &base, const std::string &relative) {
     return failure != EBUSY;
 }
 
+// The usual end of a job, in one call: in a single tree the kernel's refusal is the check.
+bool remove_if_idle(const Group &group, Deadline deadline) {
+    if (group.parts().size() > 1 || !parent_of(group.name()).empty())
+        return false;
+    const Lock::Held held(group.context().lock(), deadline);
+    group.check_exists();
+    return remove_one(*group.parts().front().tree->dir, group.name());
+}
+
 } // namespace
 
 bool remove_directories(const Group &group) {
@@ -86,6 +95,8 @@ Outcome destroy(Group &group, const DestroyOptions &options) {
     check_may_stop(group, "destroyed");
     Deadline deadline = group.context().deadline(options.timeout_ms);
     Outcome outcome;
+    if (options.sample == 0 && !options.reclaim && remove_if_idle(group, deadline))
+        return outcome;
     for (bool first = true;; first = false) {
         const bool occupied = populated(group);
         if (occupied && holds_caller(group))

@@ -122,13 +122,15 @@ std::vector<Evidence::Hit> memory_hits(const Group &group, const Group::Part &pa
 }
 
 // The total of the topmost ancestor that keeps one. While it stands still, so does every count.
-std::optional<uint64_t> topmost_total(const Tree &tree, const CounterFiles &files) {
+std::optional<uint64_t> topmost_total(Context &context, const Tree &tree,
+                                      const CounterFiles &files) {
     // The mount itself has the file only in a cgroup namespace.
     const std::string_view from_mount = below(tree.path, tree.mount.root);
     for (const std::string_view top :
          {std::string_view(), from_mount.substr(0, from_mount.find('/'))})
-        if (const auto text = read_file(join(join(tree.mount.point, top), files.events)))
-            return field(*text, files.hit_key);
+        if (const auto total = field(
+                context.read_often(join(join(tree.mount.point, top), files.events)), files.hit_key))
+            return total;
     return std::nullopt;
 }
 
@@ -140,7 +142,7 @@ void record_baseline(Group &parent, Group &child, Counter counter) {
     if (counter == Counter::refused_forks && !summed)
         return;
     Group::Lineage &above = parent.lineages.at(static_cast<size_t>(counter));
-    const auto stamp = summed ? topmost_total(*part.tree, files) : std::nullopt;
+    const auto stamp = summed ? topmost_total(child.context(), *part.tree, files) : std::nullopt;
     if (stamp == 0U)
         return;
     if (!stamp || stamp != above.stamp) {
@@ -199,6 +201,7 @@ Verdict verdict_of(const Group &group) {
         const Group::Part &memory = group.need(CGP_CONTROLLER_MEMORY);
         evidence.hits = memory_hits(group, memory);
         evidence.inferred = !memory.v2();
+        evidence.node_suspected = !memory.v2() && v1::node_may_have_killed(*group.dir(memory));
     }
     evidence.forks_refused = count(group, Counter::refused_forks).value_or(0);
     if (kernel_sums(group, Counter::refused_forks))

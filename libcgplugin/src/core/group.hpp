@@ -83,7 +83,6 @@ public:
     std::atomic<uint32_t> enabled = 0;
     // Counts processes put in through this handle, which a watch might never see there.
     std::atomic<uint32_t> arrivals = 0;
-    std::atomic<bool> killed = false;
 
 private:
     ContextPtr context_;

@@ -60,14 +60,15 @@ bool all_lifted(const Limits &limits, uint32_t controller) {
 }
 
 // Null if the limits of this controller are to be passed over.
-const Group::Part *part_to_limit(Group &group, Group *parent, uint32_t controller, bool optional) {
+const Group::Part *part_to_limit(Group &group, const Group *parent, uint32_t controller,
+                                 bool optional) {
     try {
         const Group::Part &part = group.need(controller);
         if (!part.v2() || group.is_root())
             return &part;
-        if (parent != nullptr)
-            enable_for_children(*parent, controller, controller);
-        else if ((v2::available_controllers(*group.dir(part)) & controller) == 0)
+        const uint32_t available = parent != nullptr ? parent->enabled.load()
+                                                     : v2::available_controllers(*group.dir(part));
+        if ((available & controller) == 0)
             enable_for_children(*group.parent(), controller, controller);
         return &part;
     } catch (const Error &error) {
@@ -149,7 +150,8 @@ void set_devices(Group &group, const DeviceRequest &request, bool fresh) {
         bpf::set_filter(*dir, request.policy,
                         {request.token, fresh, context.may_use(CGP_FEATURE_BPF_REPLACE)});
     else
-        v1::set_devices(*dir, request.policy, [&](const auto &work) { while_frozen(group, work); });
+        v1::set_devices(*dir, request.policy,
+                        [&](const auto &work) { fresh ? work() : while_frozen(group, work); });
 }
 
 void delegate(Group &group, uint32_t uid, uint32_t gid) {

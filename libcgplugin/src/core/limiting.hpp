@@ -12,7 +12,8 @@ struct DeviceRequest {
     int token = -1;
 };
 
-// A `fresh` group has just been made and is removed on failure. `parent` spares opening it.
+// A `fresh` group has just been made and is removed on failure. Its `parent` has just enabled its
+// controllers.
 void set_limits(Group &group, const Limits &limits, uint32_t flags, bool fresh = false,
                 Group *parent = nullptr);
 Limits read_limits(const Group &group, bool effective);

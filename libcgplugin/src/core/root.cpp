@@ -198,6 +198,8 @@ void Root::open_trees(const std::vector<Mount> &mounts, const std::string &path,
     trees_.clear();
     lacking_.clear();
     const std::string own = path.empty() ? own_cgroups() : "";
+    const std::string unit_path(
+        membership(own, {.controllers = CGP_CONTROLLER_SYSTEMD}).value_or("/"));
     const std::vector<Mount> kinds = hierarchies(mounts);
     for (const Mount &kind : kinds) {
         uint32_t offered = kind.controllers;
@@ -213,7 +215,12 @@ void Root::open_trees(const std::vector<Mount> &mounts, const std::string &path,
             // We have been here before.
             if (path.empty() && kind.v2 && last_of(here) == settings_.leaf)
                 here = std::string(parent_of(here));
-            trees_.push_back(open_tree(mounts, kind, std::move(here), create));
+            // systemd leaves every process at the top of the trees that it does not manage. There
+            // our groups would stand among those of all other software.
+            const bool mirror = path.empty() && !kind.v2 && here == "/" && unit_path != "/";
+            trees_.push_back(
+                open_tree(mounts, kind, mirror ? unit_path : here,
+                          create || (mirror && !settings_.has(CGP_CONTEXT_READ_ONLY))));
         } catch (const Error &error) {
             if (!error.gone() && error.code() != CGP_E_NOT_DELEGATED)
                 throw;
@@ -309,6 +316,12 @@ void Root::vacate(const Tree &tree, bool all_are_ours) {
 }
 
 void Root::undo() noexcept try {
+    // Else another process could make a group between our look and our write, and lose its limits.
+    std::optional<Lock> lock;
+    std::optional<Lock::Held> held;
+    if (!trees_.empty() && (enabled_ != 0 || moved_caller_ || !made_.empty()))
+        held.emplace(lock.emplace(trees_.back().path, trees_.back().dir->path()),
+                     Deadline(settings_.timeout_ms));
     if (!trees_.empty() && trees_.back().v2()) {
         const Dir &dir = *trees_.back().dir;
         std::vector<std::string> children = dir.children();

@@ -61,11 +61,22 @@ public:
     }
     void thaw() const { dir_->write(file(), v2_ ? "0" : "THAWED"); }
     void try_thaw() const { dir_->try_write(file(), v2_ ? "0" : "THAWED"); }
-    // On v1 a frozen process does not even die, and each child has a state of its own.
-    void release_the_killed() const {
-        if (!v2_)
-            dir_->walk(
-                [&](const Dir &each, const std::string &) { each.try_write(file(), "THAWED"); });
+    // On v1 a frozen process does not even die. Each child has a state of its own, and below a
+    // frozen ancestor the only way to thaw is to leave.
+    void release_the_killed(const Group &group) const {
+        if (v2_)
+            return;
+        const bool held_above = dir_->read_number("freezer.parent_freezing") == 1U;
+        dir_->walk([&](const Dir &each, const std::string &) {
+            each.try_write(file(), "THAWED");
+            if (!held_above)
+                return;
+            // Signalled again, since nothing may leave alive.
+            for (const int32_t pid : pids_in(each))
+                if (pid > 0 && pid != ::getpid() && ::kill(pid, SIGKILL) == 0)
+                    group.need(CGP_CONTROLLER_FREEZER)
+                        .tree->dir->try_write("cgroup.procs", std::to_string(pid));
+        });
     }
 
 private:
@@ -121,7 +132,7 @@ void kill_once(Group &group, Deadline deadline) {
     const Group::Part *unified = group.part(CGP_CONTROLLER_UNIFIED);
     if (unified != nullptr && group.context().may_use(CGP_FEATURE_KILL) &&
         !holds_caller(group, CGP_CONTROLLER_UNIFIED)) {
-        group.killed = true;
+
         const DirPtr dir = group.try_dir(*unified);
         // On a hybrid host a process may be in the v1 trees only, or frozen there.
         if (dir && dir->try_write("cgroup.kill", "1") == 0 && group.parts().size() == 1)
@@ -136,7 +147,7 @@ void kill_once(Group &group, Deadline deadline) {
         freezer.freeze(deadline.at_most(500));
     signal_each(group, SIGKILL);
     if (freezer)
-        freezer.release_the_killed();
+        freezer.release_the_killed(group);
 }
 
 } // namespace

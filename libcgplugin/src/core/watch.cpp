@@ -217,9 +217,11 @@ void Watch::compare(Entry &entry) {
     if (kills > entry.kills) {
         entry.kills = *kills;
         emit(entry, CGP_EVENT_OOM);
+        // As on v2, a kill at a limit further down stays there.
         const Group::Part &memory = group.need(CGP_CONTROLLER_MEMORY);
         if (!memory.v2() && v1::kills_all_on_oom(*group.dir(memory)) &&
-            !group.context().settings().has(CGP_CONTEXT_READ_ONLY))
+            !group.context().settings().has(CGP_CONTEXT_READ_ONLY) &&
+            verdict_of(group).code != CGP_VERDICT_OOM_DESCENDANT)
             send_signal(group, SIGKILL);
     }
     if (empty && (!entry.empty || arrivals != entry.arrivals))
@@ -271,8 +273,17 @@ void Watch::collect() {
         if (entry.pressure || (tick && entry.timed) ||
             (removal && entry.removal >= 0 && !entry.group->exists()))
             due.insert(id);
-    for (const uint64_t id : due)
-        examine(id);
+    // One group's trouble must not hide the others' events.
+    std::optional<Error> failure;
+    for (const uint64_t id : due) {
+        try {
+            examine(id);
+        } catch (const Error &error) {
+            failure = error;
+        }
+    }
+    if (failure)
+        throw Error(*failure);
 }
 
 std::optional<cgp_event> Watch::read() {

@@ -43,6 +43,14 @@ struct Sample : Stats {
     uint64_t reclaims = 0;               // grows whenever a limit forces cache out
     uint64_t charges = 0;                // times that a page was charged; v1 only
     uint64_t socket_bytes = 0;
+
+    // On both versions `anon` includes transparent huge pages, and `file` includes `shmem`.
+    void set_memory(uint64_t anon, uint64_t shmem, uint64_t file) {
+        set(CGP_STAT_MEMORY_ANON_BYTES, anon);
+        set(CGP_STAT_MEMORY_SHMEM_BYTES, shmem);
+        set(CGP_STAT_MEMORY_OWN_BYTES, anon + shmem);
+        set(CGP_STAT_MEMORY_CACHE_BYTES, file > shmem ? file - shmem : 0);
+    }
 };
 
 } // namespace cgp

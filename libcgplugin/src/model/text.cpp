@@ -2,6 +2,7 @@
 
 #include <cgplugin/cgplugin.h>
 
+#include <algorithm>
 #include <charconv>
 
 namespace cgp {
@@ -54,12 +55,31 @@ std::optional<uint64_t> parse_kernel_limit(std::string_view text) {
 }
 
 std::optional<uint64_t> field(std::string_view text, std::string_view key) {
-    for (size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
-        const size_t end = at + key.size();
-        if ((at == 0 || text[at - 1] == '\n') && end < text.size() && text[end] == ' ')
-            return parse_number(text.substr(end, text.find('\n', end) - end));
+    return fields<1>(text, {key})[0];
+}
+
+void read_fields(std::string_view text, std::span<const std::string_view> keys,
+                 std::span<std::optional<uint64_t>> values) {
+    // Most lines are of no interest, and their first letter shows it.
+    const auto letter = [](std::string_view word) {
+        return uint64_t{1} << (word.empty() ? 0 : word[0] & 63);
+    };
+    uint64_t letters = 0;
+    for (const std::string_view key : keys)
+        letters |= letter(key);
+    for (size_t missing = keys.size(); missing > 0 && !text.empty();) {
+        const std::string_view line = text.substr(0, text.find('\n'));
+        text.remove_prefix(std::min(line.size() + 1, text.size()));
+        for (size_t i = 0; (letters & letter(line)) != 0 && i < keys.size(); ++i) {
+            const size_t size = keys[i].size();
+            if (line.size() > size && line[size] == ' ' && !values[i] &&
+                line.starts_with(keys[i])) {
+                values[i] = parse_number(line.substr(size));
+                missing -= values[i] ? 1 : 0;
+                break;
+            }
+        }
     }
-    return std::nullopt;
 }
 
 std::optional<std::string_view> assignment(std::string_view line, std::string_view key) {

@@ -1,8 +1,10 @@
 // Small readers of the text that the kernel and people write.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,6 +21,15 @@ std::optional<uint64_t> parse_number(std::string_view text);
 std::optional<uint64_t> parse_kernel_limit(std::string_view text);
 // The number on the line "KEY NUMBER". Only a whole key matches.
 std::optional<uint64_t> field(std::string_view text, std::string_view key);
+// The same for several keys, in one pass.
+void read_fields(std::string_view text, std::span<const std::string_view> keys,
+                 std::span<std::optional<uint64_t>> values);
+template <size_t Count>
+auto fields(std::string_view text, const std::array<std::string_view, Count> &keys) {
+    std::array<std::optional<uint64_t>, Count> values;
+    read_fields(text, keys, values);
+    return values;
+}
 // The text after "KEY=" among the words of a line.
 std::optional<std::string_view> assignment(std::string_view line, std::string_view key);
 

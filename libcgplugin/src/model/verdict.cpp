@@ -34,11 +34,12 @@ Verdict judge_kills(const Evidence &evidence) {
     const Evidence::Hit &hit = evidence.hits.front();
     const auto rival = std::find_if(evidence.hits.begin(), evidence.hits.end(),
                                     [&](const auto &other) { return other.code != hit.code; });
-    const bool certain = !evidence.inferred || rival == evidence.hits.end();
-    const std::string doubt =
-        certain
-            ? ""
-            : fmt::format(" or at {} (this cgroup version cannot tell which)", describe(*rival));
+    std::string doubt = evidence.node_suspected ? " or because the node ran out" : "";
+    if (evidence.inferred && rival != evidence.hits.end())
+        doubt.insert(0, " or at " + describe(*rival));
+    const bool certain = doubt.empty();
+    if (!certain)
+        doubt += " (this cgroup version cannot tell which)";
     return {hit.code,
             fmt::format("{} for lack of memory at {}{}: request more memory, or use less.", killed,
                         describe(hit), doubt),

@@ -27,6 +27,7 @@ struct Evidence {
     std::vector<Hit> hits; // the likeliest cause first
     // The hits are those of any reclaim, and not only those that ended in a kill.
     bool inferred = false;
+    bool node_suspected = false;
     uint64_t forks_refused = 0;
     // Refused at an ancestor's limit, to a process that may have been a sibling's.
     uint64_t forks_refused_above = 0;

@@ -1,6 +1,7 @@
 #include "sys/child.hpp"
 
 #include "model/error.hpp"
+#include "sys/process.hpp"
 
 #include <fmt/core.h>
 
@@ -90,8 +91,12 @@ void reap(pid_t pid) {
 enum Stage { entering, session, descriptors, user, directory, executing };
 struct Report {
     Stage stage;
-    int number;
+    int number; // 0 from a child that is about to execute
 };
+
+void tell(const Fd &channel, Report report) {
+    ::send(channel.get(), &report, sizeof report, MSG_NOSIGNAL);
+}
 
 bool redirect(const int32_t *stdio) {
     // Copies first, so that swapping two descriptors works.
@@ -122,7 +127,7 @@ const char *program_of(const Launch &request) {
 }
 
 // Returns only after a failure.
-Report become_job(const Launch &request) {
+Report become_job(const Launch &request, const Fd &channel) {
     const cgp_spawn_options &options = request.options;
     if (const int failure = enter_cgroups(request.procs_files))
         return {entering, failure};
@@ -143,6 +148,7 @@ Report become_job(const Launch &request) {
     if (options.directory != nullptr && ::chdir(options.directory) != 0)
         return {directory, errno};
     reset_signals((options.flags & CGP_SPAWN_KEEP_IGNORED) != 0);
+    tell(channel, {executing, 0});
     auto *const argv = const_cast<char *const *>(request.argv);
     auto *const environment =
         options.environment != nullptr ? const_cast<char *const *>(options.environment) : environ;
@@ -164,6 +170,34 @@ Error explain(const Report &report, const Launch &request) {
                  report.stage == directory ? request.options.directory : "");
     return report.stage == entering ? error
                                     : error.explained(CGP_E_INVALID, "check the spawn options");
+}
+
+// Waits until the child has executed its program or ended. Nothing if it never got to speak.
+std::optional<Report> last_report(const Fd &channel, pid_t pid, Deadline deadline) {
+    // The channel stays open if another thread of the host has forked with it.
+    while (!deadline.at_most(200).wait(channel.get(), POLLRDHUP)) {
+        if (const auto process = read_process(pid);
+            !process || process->executed || process->state == 'Z')
+            break;
+        if (deadline.passed())
+            throw Error(CGP_E_TIMED_OUT, "the child did not reach its program in time",
+                        "thaw the group, and check the file system that holds the program");
+    }
+    std::optional<Report> last;
+    Report report{};
+    ssize_t size = 0;
+    while ((size = ::recv(channel.get(), &report, sizeof report, MSG_DONTWAIT)) > 0)
+        last = report;
+    if (size < 0 && errno != EAGAIN)
+        throw os_error(errno, "cannot hear from a child");
+    return last;
+}
+
+void discard(pid_t pid) {
+    ::kill(pid, SIGKILL);
+    // A child that v1 holds frozen cannot die yet, and is left to the caller's wait.
+    for (Deadline grace(2000); ::waitpid(pid, nullptr, WNOHANG) == 0 && grace.pause();) {
+    }
 }
 
 [[noreturn]] void become_keeper(int channel, const char *program, rlim_t descriptor_limit) {
@@ -211,8 +245,7 @@ std::optional<int32_t> launch(const Launch &request, Deadline deadline) {
         pid = request.cgroup >= 0 ? clone_into(request.cgroup) : clone_plain(SIGCHLD);
         failure = errno;
         if (pid == 0) {
-            const Report report = become_job(request);
-            ::send(theirs.get(), &report, sizeof report, MSG_NOSIGNAL);
+            tell(theirs, become_job(request, theirs));
             ::_exit(127);
         }
     }
@@ -225,23 +258,21 @@ std::optional<int32_t> launch(const Launch &request, Deadline deadline) {
     theirs = Fd();
 
     try {
-        if (!deadline.wait(ours.get(), POLLIN))
-            throw Error(CGP_E_TIMED_OUT, "the child did not reach its program in time",
-                        "thaw the group, and check the file system that holds the program");
-        Report report{};
-        const ssize_t size = ::recv(ours.get(), &report, sizeof report, MSG_DONTWAIT);
-        if (size < 0)
-            throw os_error(errno, "cannot hear from a child");
-        if (size > 0)
-            throw explain(report, request);
+        const auto report = last_report(ours, pid, deadline);
+        if (report && report->number == 0)
+            return pid;
+        if (report)
+            throw explain(*report, request);
+        if (request.cgroup < 0)
+            throw Error(CGP_E_SYSTEM, "the child was killed before its program started",
+                        "check that the group's memory limit leaves room for a process");
     } catch (...) {
-        ::kill(pid, SIGKILL);
-        // A child that v1 holds frozen cannot die yet, and is left to the caller's wait.
-        for (Deadline grace(2000); ::waitpid(pid, nullptr, WNOHANG) == 0 && grace.pause();) {
-        }
+        discard(pid);
         throw;
     }
-    return pid;
+    // Some kernels kill a process that is born in a cgroup on which cgroup.kill was ever used.
+    discard(pid);
+    return std::nullopt;
 }
 
 bool kernel_clones_into_cgroups() {

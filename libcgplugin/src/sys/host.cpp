@@ -70,8 +70,17 @@ bool host_has_swap() {
     return ::sysinfo(&info) != 0 || info.totalswap > 0;
 }
 
-std::optional<uint64_t> host_huge_faults() {
-    return field(read_file("/proc/vmstat").value_or(""), "thp_fault_alloc");
+NodeCounters node_counters() {
+    const auto [huge_faults, dma, dma32, normal, movable] =
+        fields<5>(read_file("/proc/vmstat").value_or(""),
+                  {"thp_fault_alloc", "allocstall_dma", "allocstall_dma32", "allocstall_normal",
+                   "allocstall_movable"});
+    return {huge_faults.value_or(0),
+            dma.value_or(0) + dma32.value_or(0) + normal.value_or(0) + movable.value_or(0)};
+}
+
+bool is_stacked_disk(std::string_view number) {
+    return !names_in(fmt::format("/sys/dev/block/{}/slaves", number).c_str()).empty();
 }
 
 std::vector<DeviceRule> registered_devices() {

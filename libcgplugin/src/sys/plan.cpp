@@ -56,9 +56,16 @@ void Plan::no_swap_limit(uint64_t value, std::string_view why, std::string advic
         unsupported(CGP_LIMIT_SWAP_MAX_BYTES, why, std::move(advice));
 }
 
+void Plan::no_swap_accounting(uint64_t value) const {
+    no_swap_limit(value, "this kernel does not account swap",
+                  "boot with swapaccount=1, or leave the swap limit out");
+}
+
 void Plan::missing(const Write &write) const {
     if (!write.dir->alive())
         throw os_error(ENOENT, "cannot limit a group", write.dir->path());
+    if (write.key == CGP_LIMIT_SWAP_MAX_BYTES)
+        return no_swap_accounting(parse_kernel_limit(write.value).value_or(0));
     unsupported(write.key, fmt::format("there is no {}", join(write.dir->path(), write.file)),
                 "leave the limit out, or use a kernel that has it");
 }

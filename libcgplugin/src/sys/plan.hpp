@@ -34,6 +34,7 @@ public:
     void unsupported(uint32_t key, std::string_view why, std::string advice) const;
     // For a swap limit that cannot be written. Without swap it holds anyway.
     void no_swap_limit(uint64_t value, std::string_view why, std::string advice) const;
+    void no_swap_accounting(uint64_t value) const;
 
     // `make_room` is asked when a memory limit is refused as too low; true means try again.
     void commit(const std::function<bool()> &make_room) const;
@@ -49,8 +50,5 @@ private:
 };
 
 std::string limit_text(uint64_t value, const char *unlimited);
-
-inline constexpr const char *swap_accounting_advice =
-    "boot with swapaccount=1, or leave the swap limit out";
 
 } // namespace cgp

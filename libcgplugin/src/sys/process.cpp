@@ -21,9 +21,11 @@ std::optional<Process> read_process(int32_t pid) {
     const auto fields = split(std::string_view(text).substr(close + 1));
     if (fields.size() < 22)
         return std::nullopt;
+    constexpr uint64_t forked_without_exec = 0x40;
     return Process{text.substr(open + 1, close - open - 1), fields[0][0],
                    static_cast<int32_t>(parse_number(fields[3]).value_or(0)),
-                   parse_number(fields[21]).value_or(0)};
+                   parse_number(fields[21]).value_or(0),
+                   (parse_number(fields[6]).value_or(0) & forked_without_exec) == 0};
 }
 
 std::optional<uint32_t> real_user(int32_t pid) {

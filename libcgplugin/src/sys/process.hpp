@@ -10,6 +10,7 @@ struct Process {
     char state = '?';
     int32_t session = 0;
     uint64_t resident_pages = 0;
+    bool executed = false; // since its fork
 };
 
 // These give nothing for a process that has gone.

@@ -1,5 +1,7 @@
 #include "v1/v1.hpp"
 
+#include "sys/host.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -61,7 +63,8 @@ void sum_disks(const Dir &dir, const char *file, uint32_t read_key, Sample &samp
     sample.set(read_key + 1, 0);
     for (const auto line : split(*text, "\n")) {
         const auto words = split(line);
-        if (words.size() == 3 && (words[1] == "Read" || words[1] == "Write"))
+        if (words.size() == 3 && (words[1] == "Read" || words[1] == "Write") &&
+            !is_stacked_disk(words[0]))
             sample.add(words[1] == "Read" ? read_key : read_key + 1, parse_number(words[2]));
     }
 }

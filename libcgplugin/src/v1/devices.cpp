@@ -121,9 +121,13 @@ void set_devices(const Dir &dir, const DevicePolicy &policy,
                 throw;
             }
         });
-    } else {
-        if (current.allow_by_default)
+    } else if (current.allow_by_default) {
+        // Here everything is closed in between.
+        paused([&] {
             set_default(dir, false);
+            update_allowances(dir, {}, wanted.exceptions);
+        });
+    } else {
         update_allowances(dir, current.exceptions, wanted.exceptions);
     }
 }

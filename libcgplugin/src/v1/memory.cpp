@@ -12,7 +12,7 @@ namespace {
 constexpr const char *memory_file = "memory.limit_in_bytes";
 constexpr const char *both_file = "memory.memsw.limit_in_bytes";
 constexpr const char *kill_all_note = "kill_all";
-constexpr const char *huge_faults_note = "huge_faults";
+constexpr const char *node_note = "node";
 constexpr const char *too_low_advice =
     "the job holds more than that: choose a higher limit, or force the change";
 
@@ -31,8 +31,7 @@ void plan_memory_and_swap(const DirPtr &dir, const Limits &limits, Plan &plan) {
     const auto old_both =
         plan.may_use(CGP_FEATURE_SWAP) ? dir->read_limit(both_file) : std::nullopt;
     if (!old_both) {
-        plan.no_swap_limit(new_swap.value_or(CGP_UNLIMITED), "this kernel does not account swap",
-                           swap_accounting_advice);
+        plan.no_swap_accounting(new_swap.value_or(CGP_UNLIMITED));
         return add_memory();
     }
 
@@ -86,23 +85,26 @@ void read_memory_limits(const Dir &dir, bool /*effective*/, Limits &limits) {
     limits.record(CGP_LIMIT_OOM_KILL_ALL, kills_all_on_oom(dir) ? 1 : 0);
 }
 
+// What the node has counted since the group was made.
+NodeCounters node_counters_since(const Dir &dir) {
+    const std::vector<uint64_t> before = read_numbers_note(dir, node_note, 2);
+    const NodeCounters now = node_counters();
+    return {minus(now.huge_faults, before[0]), minus(now.stalls, before[1])};
+}
+
 void sample_kinds(Source &source, std::string_view stat, Sample &sample) {
-    const auto anon = field(stat, "total_rss");
+    const auto [anon, shmem, cache, faults, major_faults, charges] =
+        fields<6>(stat, {"total_rss", "total_shmem", "total_cache", "total_pgfault",
+                         "total_pgmajfault", "total_pgpgin"});
     if (!anon)
         return;
-    const uint64_t shmem = field(stat, "total_shmem").value_or(0);
-    sample.set(CGP_STAT_MEMORY_ANON_BYTES, anon);
-    sample.set(CGP_STAT_MEMORY_SHMEM_BYTES, shmem);
-    sample.set(CGP_STAT_MEMORY_OWN_BYTES, *anon + shmem);
-    sample.set(CGP_STAT_MEMORY_CACHE_BYTES, minus(field(stat, "total_cache").value_or(0), shmem));
-    sample.set(CGP_STAT_PAGE_FAULTS, field(stat, "total_pgfault"));
-    sample.set(CGP_STAT_MAJOR_FAULTS, field(stat, "total_pgmajfault"));
-    sample.charges = field(stat, "total_pgpgin").value_or(0);
+    sample.set_memory(*anon, shmem.value_or(0), cache.value_or(0));
+    sample.set(CGP_STAT_PAGE_FAULTS, faults);
+    sample.set(CGP_STAT_MAJOR_FAULTS, major_faults);
+    sample.charges = charges.value_or(0);
     sample.set(CGP_STAT_MEMORY_KERNEL_BYTES, source.number("memory.kmem.usage_in_bytes"));
-    // v1 does not count these by group. The node's count since the group began is an upper bound.
-    if (const auto faults = host_huge_faults())
-        sample.huge_faults =
-            minus(*faults, read_numbers_note(source.dir(), huge_faults_note, 1)[0]);
+    // v1 does not count these by group. The node's count is an upper bound.
+    sample.huge_faults = node_counters_since(source.dir()).huge_faults;
 }
 
 void sample_memory(Source &source, uint32_t what, Sample &sample) {
@@ -138,9 +140,16 @@ void prepare_memory(const Dir &dir) {
     // Before Linux 5.11 a limit might not cover the children. The write fails where it does
     // already.
     dir.try_write("memory.use_hierarchy", "1");
-    // Without the note the own peak is only less sharp.
-    if (const auto faults = host_huge_faults())
-        write_numbers_note(dir, huge_faults_note, {*faults});
+    // Without the note the own peak and the verdict are only less sharp.
+    const NodeCounters now = node_counters();
+    write_numbers_note(dir, node_note, {now.huge_faults, now.stalls});
+}
+
+bool node_may_have_killed(const Dir &dir) {
+    const auto [charges, faults] =
+        fields<2>(dir.read("memory.stat"), {"total_pgpgin", "total_pgfault"});
+    const uint64_t cached = minus(charges.value_or(0), faults.value_or(0)) * page_sizes().base;
+    return cached > 16 * MiB && node_counters_since(dir).stalls > 0;
 }
 
 bool kills_all_on_oom(const Dir &dir) {

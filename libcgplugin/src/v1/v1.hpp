@@ -17,6 +17,8 @@ bool kills_all_on_oom(const Dir &dir);
 uint64_t limit_hits(const Dir &dir);
 // Whether its use has ever come up to them.
 bool reached_limit(const Dir &dir);
+// Whether file cache can explain its limit hits, while the node itself was short of memory.
+bool node_may_have_killed(const Dir &dir);
 // Asks for `bytes` of the group's cache to be dropped.
 void reclaim(const Dir &dir, uint64_t bytes);
 

@@ -36,18 +36,13 @@ void sample_pressure(Source &source, const char *file, uint32_t some_key, Sample
 
 void sample_core(Source &source, uint32_t what, Sample &sample) {
     if ((what & CGP_SAMPLE_CPU) != 0) {
-        const std::string_view stat = source.read("cpu.stat");
-        // On a hybrid host v1 may have given some of these.
-        const auto take = [&](uint32_t key, std::string_view name) {
-            if (!sample.get(key))
-                sample.set(key, field(stat, name));
-        };
-        take(CGP_STAT_CPU_USAGE_USEC, "usage_usec");
-        take(CGP_STAT_CPU_USER_USEC, "user_usec");
-        take(CGP_STAT_CPU_SYSTEM_USEC, "system_usec");
-        take(CGP_STAT_CPU_PERIODS, "nr_periods");
-        take(CGP_STAT_CPU_THROTTLED_PERIODS, "nr_throttled");
-        take(CGP_STAT_CPU_THROTTLED_USEC, "throttled_usec");
+        // In the order of the keys. On a hybrid host v1 may have given some already.
+        const auto values =
+            fields<6>(source.read("cpu.stat"), {"usage_usec", "user_usec", "system_usec",
+                                                "nr_periods", "nr_throttled", "throttled_usec"});
+        for (uint32_t i = 0; i < values.size(); ++i)
+            if (!sample.get(CGP_STAT_CPU_USAGE_USEC + i))
+                sample.set(CGP_STAT_CPU_USAGE_USEC + i, values.at(i));
     }
     if ((what & CGP_SAMPLE_PRESSURE) != 0 && source.may_use(CGP_FEATURE_PRESSURE)) {
         sample_pressure(source, "cpu.pressure", CGP_STAT_CPU_PRESSURE_SOME_USEC, sample);

@@ -1,5 +1,7 @@
 #include "v2/v2.hpp"
 
+#include "sys/host.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -58,9 +60,15 @@ void sample_io(Source &source, uint32_t what, Sample &sample) {
         return;
     // An empty file means no I/O yet.
     const auto text = source.dir().try_read_list("io.stat");
-    for (uint32_t i = 0; text && i < stat_names.size(); ++i) {
+    if (!text)
+        return;
+    auto lines = split(*text, "\n");
+    std::erase_if(lines, [](std::string_view line) {
+        return is_stacked_disk(line.substr(0, line.find(' ')));
+    });
+    for (uint32_t i = 0; i < stat_names.size(); ++i) {
         sample.set(CGP_STAT_IO_READ_BYTES + i, 0);
-        for (const auto line : split(*text, "\n"))
+        for (const auto line : lines)
             sample.add(CGP_STAT_IO_READ_BYTES + i,
                        parse_number(assignment(line, stat_names.at(i)).value_or("")));
     }

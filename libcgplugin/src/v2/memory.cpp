@@ -9,10 +9,10 @@ void plan_memory(const DirPtr &dir, const Limits &limits, Plan &plan) {
                          "set a swap limit instead, or vm.swappiness for the node");
     // Swap first: lowering the memory limit pushes pages out under the swap limit of that moment.
     if (const auto swap = limits.get(CGP_LIMIT_SWAP_MAX_BYTES)) {
-        if (plan.may_use(CGP_FEATURE_SWAP) && dir->has("memory.swap.max"))
+        if (plan.may_use(CGP_FEATURE_SWAP))
             plan.add(limits, CGP_LIMIT_SWAP_MAX_BYTES, dir, "memory.swap.max", "max");
         else
-            plan.no_swap_limit(*swap, "this kernel does not account swap", swap_accounting_advice);
+            plan.no_swap_accounting(*swap);
     }
     plan.add(limits, CGP_LIMIT_OOM_KILL_ALL, dir, "memory.oom.group", "0");
     plan.add(limits, CGP_LIMIT_MEMORY_LOW_BYTES, dir, "memory.low", "0");
@@ -29,26 +29,27 @@ void read_memory_limits(const Dir &dir, bool /*effective*/, Limits &limits) {
     limits.record(CGP_LIMIT_OOM_KILL_ALL, dir.read_number("memory.oom.group"));
 }
 
+// Before Linux 5.18 there is no total.
+uint64_t kernel_memory(std::string_view stat) {
+    uint64_t total = 0;
+    for (const auto part : fields<4>(stat, {"kernel_stack", "slab", "pagetables", "percpu"}))
+        total += part.value_or(0);
+    return total;
+}
+
 void sample_kinds(std::string_view stat, Sample &sample) {
-    const auto anon = field(stat, "anon");
+    const auto [anon, file, kernel, sockets, shmem, stolen, faults, major_faults, huge_faults] =
+        fields<9>(stat, {"anon", "file", "kernel", "sock", "shmem", "pgsteal", "pgfault",
+                         "pgmajfault", "thp_fault_alloc"});
     if (!anon)
         return;
-    const auto bytes = [&](std::string_view key) { return field(stat, key).value_or(0); };
-    const uint64_t shmem = bytes("shmem");
-    // `anon` includes `anon_thp`, and `file` includes `shmem`.
-    sample.set(CGP_STAT_MEMORY_ANON_BYTES, anon);
-    sample.set(CGP_STAT_MEMORY_SHMEM_BYTES, shmem);
-    sample.set(CGP_STAT_MEMORY_OWN_BYTES, *anon + shmem);
-    sample.set(CGP_STAT_MEMORY_CACHE_BYTES, minus(bytes("file"), shmem));
-    const auto kernel = field(stat, "kernel"); // since Linux 5.18
-    sample.set(CGP_STAT_MEMORY_KERNEL_BYTES, kernel ? *kernel
-                                                    : bytes("kernel_stack") + bytes("slab") +
-                                                          bytes("pagetables") + bytes("percpu"));
-    sample.set(CGP_STAT_PAGE_FAULTS, field(stat, "pgfault"));
-    sample.set(CGP_STAT_MAJOR_FAULTS, field(stat, "pgmajfault"));
-    sample.huge_faults = field(stat, "thp_fault_alloc");
-    sample.reclaims = bytes("pgsteal");
-    sample.socket_bytes = bytes("sock");
+    sample.set_memory(*anon, shmem.value_or(0), file.value_or(0));
+    sample.set(CGP_STAT_MEMORY_KERNEL_BYTES, kernel ? *kernel : kernel_memory(stat));
+    sample.set(CGP_STAT_PAGE_FAULTS, faults);
+    sample.set(CGP_STAT_MAJOR_FAULTS, major_faults);
+    sample.huge_faults = huge_faults;
+    sample.reclaims = stolen.value_or(0);
+    sample.socket_bytes = sockets.value_or(0);
 }
 
 void sample_memory(Source &source, uint32_t what, Sample &sample) {
@@ -68,10 +69,11 @@ void sample_memory(Source &source, uint32_t what, Sample &sample) {
             sample.set(CGP_STAT_SWAP_PEAK_BYTES, source.number("memory.swap.peak"));
     }
     if ((what & CGP_SAMPLE_OOM) != 0) {
-        const std::string_view events = source.read("memory.events");
-        sample.set(CGP_STAT_OOM_KILLS, field(events, "oom_kill"));
-        sample.set(CGP_STAT_OOM_EVENTS, field(events, "oom"));
-        sample.set(CGP_STAT_MEMORY_LIMIT_HITS, field(events, "max"));
+        const auto [hits, events, kills] =
+            fields<3>(source.read("memory.events"), {"max", "oom", "oom_kill"});
+        sample.set(CGP_STAT_MEMORY_LIMIT_HITS, hits);
+        sample.set(CGP_STAT_OOM_EVENTS, events);
+        sample.set(CGP_STAT_OOM_KILLS, kills);
     }
 }
 
