@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace adapter::slurm {
@@ -19,6 +20,18 @@ constexpr uint64_t pids_for_slurmstepds = 128;
 // Slurm's other threads wait meanwhile, and Slurm has deadlines of its own.
 constexpr uint32_t freeze_timeout_ms = 5'000;
 constexpr uint32_t kill_timeout_ms = 1'000;
+
+// slurmstepd takes on the job's umask, which would hide the task groups from exporters.
+class UsualUmask {
+public:
+    UsualUmask() : before_(::umask(022)) {}
+    ~UsualUmask() { ::umask(before_); }
+    UsualUmask(const UsualUmask &) = delete;
+    UsualUmask &operator=(const UsualUmask &) = delete;
+
+private:
+    mode_t before_;
+};
 
 Stats sample(cgp_group *group, uint32_t what) {
     auto stats = make<Stats>(cgp_stats_new);
@@ -75,8 +88,7 @@ void Step::create_groups() {
     attach(create_group(groups_.step.get(), "slurm").get(), ::getpid());
 }
 
-// Made at first use, which comes after the job has its cpuset: v1 cannot narrow a cpuset above a
-// wider one.
+// Made at first use, when the job has its cpuset, so that v1 need not narrow this one too.
 cgp_group *Step::payload() {
     if (cgp_group *existing = groups_.payload(node_.v2))
         return existing;
@@ -163,7 +175,9 @@ void Step::apply_device_rules(Tier tier, uint32_t number, int bpf_token) {
         for (const auto &rule : rules)
             call(cgp_devices_add, policy.get(), CGP_DEVICES_DENY, rule.c_str());
         call(cgp_devices_set_token, policy.get(), bpf_token);
-        call(cgp_group_set_devices, task ? task->group() : group_of(tier), policy.get());
+        // A token cannot replace a filter, so those of many steps would fill the job's 64 slots.
+        cgp_group *shared = bpf_token < 0 ? group_of(tier) : payload();
+        call(cgp_group_set_devices, task ? task->group() : shared, policy.get());
     } catch (...) {
         // The task is in place and waits for the word to start. Before 25.05 Slurm gives it anyway.
         if (task && task->forked_pid > 0)
@@ -180,6 +194,7 @@ void Step::add(int32_t pid, std::optional<uint32_t> number, bool for_devices) {
     if (cpuset_missing_)
         throw Failure(CGP_E_SYSTEM, "the step would not be confined: Slurm gave it no CPUs");
     try {
+        const UsualUmask umask;
         Task *const task = tasks().add(pid, number);
         if (number && for_devices)
             device_tasks_[*number] = task;
