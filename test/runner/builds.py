@@ -28,7 +28,9 @@ def build(release: str, slurm: Path | None, definitions: list[str]) -> None:
     configure = ["cmake", "--log-level=WARNING", "-S", str(image.SOURCE), "-B", str(folder),
                  "-DBUILD_TESTING=ON", *(f"-D{text}" for text in definitions)]
     if not (folder / "CMakeCache.txt").exists():
-        configure[1:1] = ["-GNinja", "-DCGP_WERROR=ON"]
+        # Line numbers are enough for a backtrace, and full debug information slows the build.
+        configure[1:1] = ["-GNinja", "-DCGP_WERROR=ON",
+                          "-DCMAKE_CXX_FLAGS_RELWITHDEBINFO=-O2 -g1 -DNDEBUG"]
     if slurm:
         configure.append(f"-DCGP_SLURM_SOURCE_DIR={slurm}")
     print(f"Building in {folder}", flush=True)
