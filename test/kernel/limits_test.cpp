@@ -1,0 +1,193 @@
+// Limits on CPUs, processes and I/O, and how a set of limits is applied and read back.
+#include "kernel.hpp"
+
+TEST_CASE("a job cannot widen its affinity past its CPUs", "[limits]") {
+    const Sandbox box;
+    const std::string all = box.root.create("free").run("widen");
+    CHECK(all.starts_with("cpus: 0,1"));
+    const Job job = box.root.create("job", {{CGP_LIMIT_CPUS, "1"}, {CGP_LIMIT_MEMS, "0"}});
+    CHECK(job.create("step").run("widen") == "cpus: 1");
+    CHECK(job.open("step").limits().list(CGP_LIMIT_CPUS) == "1");
+
+    // A step without a limit of its own follows its job, there and back.
+    Process process = job.open("step").start("input widen input widen");
+    REQUIRE(job.limit({{CGP_LIMIT_CPUS, "0"}}) == CGP_OK);
+    CHECK(process.ask() == "cpus: 0");
+    REQUIRE(job.limit({{CGP_LIMIT_CPUS, "max"}, {CGP_LIMIT_MEMS, "max"}}) == CGP_OK);
+    CHECK(process.ask() == all);
+}
+
+TEST_CASE("lifting the CPU limit of a busy group gives it the parent's", "[limits]") {
+    const Sandbox box;
+    const Job step =
+        box.root.create("job", {{CGP_LIMIT_CPUS, "0-1"}}).create("step", {{CGP_LIMIT_CPUS, "0"}});
+    Process process = step.start("input widen input widen");
+    CHECK(process.ask() == "cpus: 0");
+    REQUIRE(step.limit({{CGP_LIMIT_CPUS, "max"}}) == CGP_OK);
+    CHECK(process.ask() == "cpus: 0,1");
+}
+
+TEST_CASE("CPUs outside the parent's are an error", "[limits]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", {{CGP_LIMIT_CPUS, "0"}});
+    for (const char *cpus : {"1", "0-1", "3"}) {
+        const Result result = job.try_create("step", {{CGP_LIMIT_CPUS, cpus}});
+        CHECK(result == CGP_E_INVALID);
+        CHECK(result.value == cpus);
+    }
+    CHECK(job.try_create("step", {{CGP_LIMIT_MEMS, "63"}}) == CGP_E_INVALID);
+    CHECK(job.children().empty());
+}
+
+TEST_CASE("a step loses the CPUs that its job gives up", "[limits]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", {{CGP_LIMIT_CPUS, "0-1"}});
+    const Job step = job.create("step", {{CGP_LIMIT_CPUS, "1"}});
+    CHECK(job.limit({{CGP_LIMIT_CPUS, "0"}}) == CGP_OK);
+    CHECK(step.run("widen") == "cpus: 0");
+}
+
+TEST_CASE("a job's memory comes from its nodes", "[limits]") {
+    if (!exists("/sys/devices/system/node/node1"))
+        SKIP("the guest has one memory node");
+    const Sandbox box;
+    const Job job = box.root.create("job", {{CGP_LIMIT_CPUS, "0"}, {CGP_LIMIT_MEMS, "1"}});
+    const Process process = job.hold("anon 8M");
+    CHECK(contains(read_file("/proc/" + to_string(process.pid()) + "/numa_maps"), " N1=2048 "));
+    CHECK(job.limits().list(CGP_LIMIT_MEMS) == "1");
+}
+
+TEST_CASE("a contested CPU is shared by weight", "[limits]") {
+    const Sandbox box;
+    const Job core = box.root.create("core", {{CGP_LIMIT_CPUS, "0"}});
+    const Job light = core.create("light");
+    const Job heavy = core.create("heavy", {{CGP_LIMIT_CPU_WEIGHT, "400"}});
+    CHECK(light.limits().at(CGP_LIMIT_CPU_WEIGHT) == 100);
+    CHECK(heavy.limits().at(CGP_LIMIT_CPU_WEIGHT) == 400);
+    const Process first = light.start("ready burn 1000").ready();
+    const Process second = heavy.start("ready burn 1000").ready();
+    const uint64_t light_before = cpu_time(light);
+    const uint64_t heavy_before = cpu_time(heavy);
+    REQUIRE(eventually([&] { return cpu_time(light) > light_before + 300000; }));
+    const uint64_t percent =
+        100 * (cpu_time(heavy) - heavy_before) / (cpu_time(light) - light_before);
+    CHECK(percent == Between{250, 600});
+}
+
+TEST_CASE("a quota throttles, and the throttling is counted", "[limits]") {
+    const Sandbox box;
+    const Job job = box.root.create(
+        "job", {{CGP_LIMIT_CPU_QUOTA_USEC, "10000"}, {CGP_LIMIT_CPU_PERIOD_USEC, "50000"}});
+    CHECK(seconds_taken([&] { job.run("burn 0.3"); }) > 1.0);
+    const Sample sample = job.sample();
+    CHECK(sample.at(CGP_STAT_CPU_THROTTLED_PERIODS) == Between{3, sample.at(CGP_STAT_CPU_PERIODS)});
+    CHECK(sample.at(CGP_STAT_CPU_THROTTLED_USEC) == Between{300000, 100000000});
+
+    REQUIRE(job.limit({{CGP_LIMIT_CPU_PERIOD_USEC, "20000"}}) == CGP_OK);
+    CHECK(job.limits().at(CGP_LIMIT_CPU_QUOTA_USEC) == 10000);
+    REQUIRE(job.limit({{CGP_LIMIT_CPU_QUOTA_USEC, "max"}}) == CGP_OK);
+    CHECK(job.limits(CGP_READ_OWN).at(CGP_LIMIT_CPU_PERIOD_USEC) == 20000);
+    job.run("burn 0.1");
+    CHECK(job.sample().at(CGP_STAT_CPU_THROTTLED_PERIODS) ==
+          sample.at(CGP_STAT_CPU_THROTTLED_PERIODS));
+}
+
+TEST_CASE("quota and period change together below a parent's quota", "[limits]") {
+    const Sandbox box;
+    const Job step = box.root.create("job", {{CGP_LIMIT_CPU_QUOTA_USEC, "50000"}}).create("step");
+    for (const int period : {10000, 1000000, 10000}) {
+        REQUIRE(step.limit({{CGP_LIMIT_CPU_QUOTA_USEC, to_string(period / 4)},
+                            {CGP_LIMIT_CPU_PERIOD_USEC, to_string(period)}}) == CGP_OK);
+        const Limits limits = step.limits();
+        CHECK(limits.at(CGP_LIMIT_CPU_QUOTA_USEC) * 4 == limits.at(CGP_LIMIT_CPU_PERIOD_USEC));
+    }
+}
+
+TEST_CASE("forks past the limit are refused", "[limits]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", {{CGP_LIMIT_PIDS_MAX, "4"}});
+    Process process = job.start("forks 9 input forks 9");
+    CHECK(process.line() == "forks: 3");
+    REQUIRE(job.limit({{CGP_LIMIT_PIDS_MAX, "max"}}) == CGP_OK);
+    CHECK(process.ask() == "forks: 9");
+}
+
+TEST_CASE("I/O rates slow a job down, and its I/O is counted", "[limits]") {
+    const Disk disk;
+    const Sandbox box;
+    const auto throttled = [&](uint32_t key, const char *rate, const std::string &actions) {
+        CAPTURE(cgp_limit_name(key));
+        const Job job = box.root.create(cgp_limit_name(key), {{key, rate, disk.qualifier()}});
+        CHECK(job.limits().at(key, disk.qualifier()) == std::stoull(rate));
+        shell("blockdev --flushbufs " + disk.path());
+        CHECK(seconds_taken([&] { CHECK(job.run(actions) == silence); }) > 0.7);
+        CHECK(job.limit({{key, "max", disk.qualifier()}}) == CGP_OK);
+        CHECK_FALSE(job.limits().has(key, disk.qualifier()));
+        return job.sample();
+    };
+    const std::string write = "direct " + disk.path() + " 4M";
+    const Sample written = throttled(CGP_LIMIT_IO_WRITE_BPS, "4000000", write);
+    CHECK(written.at(CGP_STAT_IO_WRITE_BYTES) == Between{4 * MiB, 9 * MiB});
+    CHECK(throttled(CGP_LIMIT_IO_WRITE_IOPS, "3", write).at(CGP_STAT_IO_WRITES) >= 4);
+    const std::string read = "read " + disk.path();
+    const Sample taken = throttled(CGP_LIMIT_IO_READ_BPS, "16000000", read);
+    CHECK(taken.at(CGP_STAT_IO_READ_BYTES) == Between{16 * MiB, 33 * MiB});
+    CHECK(throttled(CGP_LIMIT_IO_READ_IOPS, "12", read).at(CGP_STAT_IO_READS) >= 16);
+}
+
+// Emulated disks are not contested enough to show shares, so this stops at the scheduler's file.
+TEST_CASE("the I/O weight reaches BFQ", "[limits]") {
+    const Sandbox box;
+    shell("modprobe bfq");
+    const Job job = box.root.create("job", {{CGP_LIMIT_IO_WEIGHT, "300"}});
+    CHECK(job.limits().at(CGP_LIMIT_IO_WEIGHT) == 300);
+    const char *file = on_v2() ? "io.bfq.weight" : "blkio.bfq.weight";
+    CHECK(job.read(CGP_CONTROLLER_IO, file).ends_with("300"));
+    REQUIRE(job.limit({{CGP_LIMIT_IO_WEIGHT, "max"}}) == CGP_OK);
+    CHECK(job.read(CGP_CONTROLLER_IO, file).ends_with("100"));
+    CHECK(job.limit({{CGP_LIMIT_IO_WEIGHT, "10000"}}) == CGP_OK);
+}
+
+TEST_CASE("the effective limit is the tightest on the way up", "[limits]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", {{CGP_LIMIT_MEMORY_MAX_BYTES, "64M"},
+                                            {CGP_LIMIT_PIDS_MAX, "100"},
+                                            {CGP_LIMIT_CPU_QUOTA_USEC, "50000"}});
+    const Job task = job.create("step").create(
+        "task", {{CGP_LIMIT_MEMORY_MAX_BYTES, "128M"}, {CGP_LIMIT_PIDS_MAX, "10"}});
+    const Limits effective = task.limits();
+    CHECK(effective.at(CGP_LIMIT_MEMORY_MAX_BYTES) == 64 * MiB);
+    CHECK(effective.at(CGP_LIMIT_PIDS_MAX) == 10);
+    CHECK(effective.at(CGP_LIMIT_CPU_QUOTA_USEC) == 50000);
+    const Limits own = task.limits(CGP_READ_OWN);
+    CHECK(own.at(CGP_LIMIT_MEMORY_MAX_BYTES) == 128 * MiB);
+    CHECK(own.at(CGP_LIMIT_CPU_QUOTA_USEC) == CGP_UNLIMITED);
+    // What was read can be written again.
+    CHECK(task.limit(own) == CGP_OK);
+
+    const std::string inner = job.cgroup_path() + "/step";
+    CHECK(Context(rooted_at(inner)).root().open("task").limits().at(CGP_LIMIT_MEMORY_MAX_BYTES) ==
+          64 * MiB);
+}
+
+TEST_CASE("a set of limits is applied whole or not at all", "[limits]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", memory_limit("64M"));
+    const Limit memory{CGP_LIMIT_MEMORY_MAX_BYTES, "8M"};
+    const Limit cpus{CGP_LIMIT_CPUS, "0"};
+    const Limit pids{CGP_LIMIT_PIDS_MAX, "1"};
+    const Limit foreign =
+        on_v2() ? Limit{CGP_LIMIT_SWAPPINESS, "1"} : Limit{CGP_LIMIT_MEMORY_HIGH_BYTES, "1M"};
+    const Limit no_disk{CGP_LIMIT_IO_WRITE_BPS, "1M", uint64_t{4000} << 32U};
+
+    CHECK(job.limit({memory, cpus, pids, foreign}) == CGP_E_UNSUPPORTED);
+    CHECK(job.limit({memory, cpus, pids, no_disk}) == CGP_E_INVALID);
+    CHECK(job.limit({memory, {CGP_LIMIT_CPUS, "4000"}}, CGP_APPLY_BEST_EFFORT) == CGP_E_INVALID);
+    CHECK(job.limit({memory, cpus, pids}, CGP_APPLY_DRY_RUN) == CGP_OK);
+    CHECK(job.limit({foreign}, CGP_APPLY_DRY_RUN) == CGP_E_UNSUPPORTED);
+    CHECK(job.limit({memory}, 1U << 20U) == CGP_E_INVALID);
+    CHECK(job.run("child anon 16M widen end").starts_with("cpus: 0,1"));
+
+    CHECK(job.limit({memory, foreign}, CGP_APPLY_BEST_EFFORT) == CGP_OK);
+    CHECK(job.run("anon 16M") == "signal 9");
+}

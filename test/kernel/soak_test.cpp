@@ -1,0 +1,165 @@
+// Many callers run jobs against one root and one ledger, and are killed at random.
+#include "kernel.hpp"
+
+#include <linux/bpf.h>
+#include <malloc.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include <atomic>
+#include <list>
+#include <random>
+
+namespace {
+
+using Ledger = adapter::Handle<cgp_ledger, cgp_ledger_close>;
+using Placement = adapter::Handle<cgp_placement, cgp_placement_free>;
+using Request = adapter::Handle<cgp_request, cgp_request_free>;
+using Sweep = adapter::Handle<cgp_sweep, cgp_sweep_free>;
+
+int loaded_programs() {
+    int count = 0;
+    for (bpf_attr next{}; syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &next, 12) == 0; count++)
+        next.start_id = next.next_id;
+    return count;
+}
+
+// What one process of a scheduler has open. Its jobs are named "PID.NUMBER".
+class Caller {
+public:
+    Caller(const cgp_context_options &settings, std::string folder)
+        : root_(Context(settings).root()), folder_(std::move(folder)) {
+        const std::string path = folder_ + "/ledger";
+        auto ledger_settings = options<cgp_ledger_options>();
+        ledger_settings.timeout_ms = settings.timeout_ms;
+        ledger_settings.path = path.c_str();
+        ledger_settings.parent = root_;
+        ledger_ = make<Ledger>(cgp_ledger_open, &ledger_settings);
+    }
+
+    void run_job(int number) const {
+        const std::string name = to_string(getpid()) + "." + to_string(number);
+        const Placement placement = place(name);
+        const std::string cpus = cgp_placement_cpus(placement.get());
+        const Job job =
+            root_.create(name, {{CGP_LIMIT_CPUS, cpus}, {CGP_LIMIT_MEMORY_MAX_BYTES, "64M"}},
+                         Policy(CGP_DEVICES_ALLOW, {"deny c 195:*"}));
+        call(cgp_ledger_bind, ledger_.get(), name.c_str());
+        const bool exclusive = cgp_placement_amount(placement.get(), CGP_RESOURCE_CPUS) > 0;
+        if (exclusive)
+            claim(cpus, name);
+        Process payload = job.create("step").start("pause");
+        if (exclusive)
+            unlink(marker(cpus).c_str());
+        expect(job.destroy().verdict == "ok" && payload.finish() == "signal 9", "a wrong end");
+        call(cgp_ledger_release, ledger_.get(), name.c_str());
+    }
+
+    void sweep_after(int pid) const {
+        const std::string pattern = to_string(pid) + ".*";
+        const char *none = nullptr;
+        auto settings = options<cgp_sweep_options>();
+        settings.listed_usec = cgp_clock_usec();
+        settings.live = &none;
+        settings.pattern = pattern.c_str();
+        settings.ledger = ledger_.get();
+        make<Sweep>(cgp_group_sweep, root_, &settings);
+    }
+
+    Names holders() const {
+        return adapter::array<std::string, char *>(cgp_ledger_names, ledger_.get());
+    }
+
+private:
+    // A CPU of its own if one is free, else a share of all.
+    Placement place(const std::string &name) const {
+        const auto with = [&](uint64_t cpus) {
+            const auto request = make<Request>(cgp_request_new);
+            call(cgp_request_add, request.get(), CGP_NODE_ANY, CGP_RESOURCE_CPUS, cpus);
+            return make<Placement>(cgp_ledger_place, ledger_.get(), name.c_str(), request.get(),
+                                   nullptr);
+        };
+        try {
+            return with(1);
+        } catch (const adapter::Failure &failure) {
+            expect(failure.code() == CGP_E_BUSY, failure.what());
+            return with(0);
+        }
+    }
+
+    std::string marker(const std::string &cpu) const { return folder_ + "/cpu" + cpu; }
+
+    // A record of who has a CPU that the ledger knows nothing of. A killed caller leaves its own.
+    void claim(const std::string &cpu, const std::string &name) const {
+        std::string last(100, '\0');
+        if (readlink(marker(cpu).c_str(), last.data(), last.size() - 1) > 0) {
+            const Names jobs = root_.children();
+            expect(std::count(jobs.begin(), jobs.end(), last.c_str()) == 0,
+                   "CPU " + cpu + " was given to " + name + " and to " + last);
+            unlink(marker(cpu).c_str());
+        }
+        expect_system(symlink(name.c_str(), marker(cpu).c_str()) == 0, "claim CPU " + cpu);
+    }
+
+    Job root_;
+    std::string folder_;
+    Ledger ledger_;
+};
+
+void work(const Caller &caller, std::atomic<int> &jobs_left) {
+    int descriptors = 0;
+    size_t memory = 0;
+    for (int number = 0; jobs_left-- > 0; number++) {
+        caller.run_job(number);
+        if (number == 0) {
+            descriptors = open_descriptors();
+            memory = mallinfo2().uordblks;
+        }
+        expect(open_descriptors() <= descriptors, "descriptors leak");
+        expect(mallinfo2().uordblks <= memory + 256 * KiB, "memory leaks"); // malloc caches some
+    }
+}
+
+} // namespace
+
+TEST_CASE("nothing is left after many jobs whose callers are killed", "[soak][long]") {
+    const Sandbox box;
+    const ScratchFile folder;
+    shell("mkdir " + folder.path() + " && mount -t tmpfs none " + folder.path());
+    const Finally unmount([&] { shell("umount " + folder.path()); });
+    const int programs = loaded_programs();
+    void *shared = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    REQUIRE(shared != MAP_FAILED);
+    auto &jobs_left = *new (shared) std::atomic<int>(scaled(20000, 30));
+
+    const auto start = [&] {
+        return Process::fork([&] { work(Caller(box.settings, folder.path()), jobs_left); });
+    };
+    std::list<Process> workers;
+    while (workers.size() < scaled(32U, 6U))
+        workers.push_back(start());
+    const Caller sweeper(box.settings, folder.path());
+    std::minstd_rand random(Catch::getSeed());
+    for (int mark = jobs_left; mark > 0; mark = jobs_left) {
+        // A death for every few jobs, at any point of one.
+        REQUIRE(eventually([&] { return jobs_left <= std::max(0, mark - scaled(16, 4)); }));
+        usleep(static_cast<useconds_t>(random() % 100000));
+        const auto victim =
+            std::next(workers.begin(), static_cast<long>(random() % workers.size()));
+        kill(victim->pid(), SIGKILL);
+        const std::string story = victim->finish();
+        CAPTURE(story);
+        REQUIRE((story == "signal 9" || story == silence));
+        sweeper.sweep_after(victim->pid());
+        workers.erase(victim);
+        workers.push_back(start());
+    }
+    for (Process &worker : workers)
+        CHECK(worker.finish() == silence);
+
+    CHECK(box.area.content() == Names{});
+    CHECK(box.root.pids() == Pids{});
+    CHECK(sweeper.holders() == Names{});
+    CHECK(eventually([&] { return loaded_programs() <= programs; }));
+    munmap(shared, 4096);
+}

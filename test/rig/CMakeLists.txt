@@ -1,0 +1,6 @@
+# What the tests and benchmarks of the core share. The program chooses which library to link.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(cgp_rig STATIC ${sources})
+target_include_directories(cgp_rig PUBLIC .. ${PROJECT_SOURCE_DIR}/adapters)
+target_link_libraries(cgp_rig PUBLIC cgp_header Threads::Threads)
+target_compile_options(cgp_rig PRIVATE -O0)
