@@ -48,14 +48,15 @@ static int read_jobs(struct queue *queue) {
     char line[sizeof queue->jobs->command];
     for (int number = 1; fgets(line, sizeof line, stdin); number++) {
         const char *problem = NULL;
-        const char first = line[strspn(line, " \t\r\n")];
+        const char *text = strncmp(line, "\xEF\xBB\xBF", 3) == 0 ? line + 3 : line; /* a BOM */
+        const char first = text[strspn(text, " \t\r\n")];
         if (!strchr(line, '\n') && !feof(stdin))
             problem = "it is too long";
         else if (first == '#' || first == '\0')
             continue;
         else if (queue->count == MAX_JOBS)
             problem = "there are too many jobs";
-        else if (!parse_job(line, &queue->jobs[queue->count++]))
+        else if (!parse_job(text, &queue->jobs[queue->count++]))
             problem = "expected NAME CPUS MEMORY COMMAND, as in \"build 2 1G make\"";
         if (problem) {
             fprintf(stderr, "scheduler: line %d: %s\n", number, problem);

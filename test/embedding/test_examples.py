@@ -70,7 +70,7 @@ def test_the_scheduler_places_queues_and_judges_the_sample_jobs():
 
 def test_the_scheduler_gives_each_job_cpus_of_its_own():
     job = "1 64M grep Cpus_allowed_list /proc/self/status\n"
-    done = run(SCHEDULER, stdin=f"a {job}b {job}")
+    done = run(SCHEDULER, stdin=f"\ufeff# As a Windows editor saves it\r\na {job}b {job}")
     assert sorted(re.findall(r"Cpus_allowed_list:\s*(\S+)", done.stdout)) == ["0", "1"]
 
 

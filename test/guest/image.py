@@ -82,10 +82,8 @@ def default_build(release: str) -> Path:
     return SOURCE / ("build" if runs_host_binaries(release) else f"build-{release}")
 
 
-def mirror() -> list[str]:
-    """The host's Debian mirror. With none, as on Ubuntu, mmdebstrap uses its default."""
-    if chosen := os.environ.get("CGP_DEBIAN_MIRROR"):
-        return [chosen]
+def host_mirror() -> list[str]:
+    """The host's Debian mirror, if it has one."""
     return call("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian",
                 "Identifier: Packages").split()[:1]
 
@@ -96,10 +94,12 @@ def bootstrap(release: str, packages: list[str], target: Path, *options: str) ->
     # Mirrors and caches that serve older indexes work if they work for the host.
     settings = call("apt-config", "dump", "--no-empty", "Acquire::Check-Valid-Until",
                     "Acquire::Check-Date", "Acquire::http", "Acquire::https").splitlines()
+    # With no mirror, mmdebstrap uses its default.
+    mirror = os.environ.get("CGP_DEBIAN_MIRROR", "").split() or host_mirror()
     call("mmdebstrap", "--include=" + ",".join(packages), *options,
          *(f"--aptopt={line}" for line in [*settings, 'Acquire::Retries "3";']),
          "--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*",
-         "--dpkgopt=path-exclude=/usr/share/locale/*", release, target, *mirror())
+         "--dpkgopt=path-exclude=/usr/share/locale/*", release, target, *mirror)
 
 
 def emulator() -> list[str]:

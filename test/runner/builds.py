@@ -6,6 +6,12 @@ from pathlib import Path
 import image
 from suites import HOST, Run, SetupError, build_folder
 
+UPDATE_AND_RUN = """
+for folder in /var/lib/apt /var/cache/apt; do mount -t tmpfs apt $folder; done
+apt-get update
+exec "$0" "$@"
+"""
+
 
 def native(release: str, argv: list[str], shares: list[Path]) -> list[str]:
     """The command line that runs `argv` among the compilers and libraries of a release."""
@@ -18,7 +24,12 @@ def native(release: str, argv: list[str], shares: list[Path]) -> list[str]:
 def slurm_source(release: str) -> Path:
     """Debian's source of the release's Slurm. Raises GuestError if the mirror lacks it."""
     def fetch(folder: Path) -> None:
-        image.call(image.SOURCE / "adapters/slurm/get-source", "--suite", release, folder / "tree")
+        argv = [str(image.SOURCE / "adapters/slurm/get-source"), "--suite", release,
+                str(folder / "tree")]
+        if not image.host_mirror():
+            # This host, Ubuntu perhaps, knows no Debian mirror. The guest's root does.
+            argv = native(release, ["sh", "-ec", UPDATE_AND_RUN, *argv], [folder])
+        image.call(*argv)
 
     return image.cached(f"slurm-{release}", "1", fetch) / "tree"
 

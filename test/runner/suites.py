@@ -66,6 +66,15 @@ def build_folder(release: str) -> Path:
 
 def mistakes(suite: Suite) -> list[str]:
     found = [f"unknown key {key}" for key in suite.settings if key not in KEYS]
+    for key in suite.settings:
+        try:
+            suite.words(key)
+            if key in ("only-all", "numa", "checkout", "alone"):
+                suite.flag(key)
+            if key in ("cpus", "memory", "timeout"):
+                suite.settings.getint(key)
+        except ValueError as error:
+            return [f"{key}: {error}"]
     if sum(kind in suite.settings for kind in KINDS) != 1:
         found.append(f"give exactly one of {', '.join(KINDS)}")
     found += [f"unknown mode {mode}" for mode in suite.words("modes") + suite.words("all-modes")
@@ -81,8 +90,8 @@ def read_suites(tests: Path) -> dict[str, Suite]:
         parser = configparser.ConfigParser(interpolation=None)
         try:
             parser.read(path, encoding="utf-8-sig")
-        except configparser.Error as error:
-            raise SetupError(str(error)) from None
+        except (configparser.Error, UnicodeError) as error:
+            raise SetupError(f"{path}: {error}") from None
         for name in parser.sections():
             suite = Suite(name, path.parent, parser[name])
             if found := mistakes(suite) + ["the name is taken"] * (name in suites):
