@@ -24,13 +24,31 @@ Access open_target(const Target &target, const Confinement *limits = nullptr) {
     return open_to_change(target.job.value_or(Job()).root, target.path, limits);
 }
 
-Access open_named(const std::string &root, const std::string &name,
+bool has_controllers(cgp_group *group, uint32_t controllers) {
+    for (uint32_t bit = 1; bit <= controllers; bit <<= 1U) {
+        char *directory = nullptr;
+        if ((controllers & bit) != 0 &&
+            cgp_group_directory(group, bit, &directory, nullptr) != CGP_OK)
+            return false;
+        cgp_free(directory);
+    }
+    return true;
+}
+
+// Of a job that is split between trees, this opens the part that has the `needed` controllers.
+Access open_named(const std::string &root, const std::string &name, uint32_t needed,
                   const Confinement *limits = nullptr) {
     const Target target = find_to_change(root, name);
-    if (is_split(target))
-        fail(fmt::format("{} has another path in each cgroup tree; give one of {}, {}", name,
-                         target.path, join(target.job.value_or(Job()).other_paths, ", ")));
-    return open_target(target, limits);
+    if (!is_split(target))
+        return open_target(target, limits);
+    std::vector<std::string> paths = target.job.value_or(Job()).other_paths;
+    paths.insert(paths.begin(), target.path);
+    for (const std::string &path : paths)
+        if (has_controllers(open_target({job_at(path), path}).group.get(), needed))
+            return open_target({job_at(path), path}, limits);
+    fail(fmt::format("{} has different paths in the cgroup trees, and none has all that this "
+                     "needs; give one of {}",
+                     name, join(paths, ", ")));
 }
 
 // A later `limit` cannot add a v1 tree, so a group starts with all that is in common use.
@@ -85,15 +103,15 @@ int create_command(const Arguments &arguments) {
         fail(fmt::format("'{}' is a path; give a name, and its parent with --root", arguments.job));
     if (!nested && (names_a_scheduler(name) || name == supervisor_leaf))
         fail(fmt::format("the name '{}' is reserved; choose another", name));
-    const Access parent =
-        nested ? open_named(arguments.root, arguments.job.substr(0, slash), &confinement)
-               : open_root(arguments.root, confinement);
+    const Access parent = nested ? open_named(arguments.root, arguments.job.substr(0, slash),
+                                              common_controllers, &confinement)
+                                 : open_root(arguments.root, confinement);
     confinement.create(parent.context.get(), parent.group.get(), name);
     return 0;
 }
 
 int attach_command(const Arguments &arguments) {
-    const Access access = open_named(arguments.root, arguments.job);
+    const Access access = open_named(arguments.root, arguments.job, common_controllers);
     if (!arguments.session) {
         call(cgp_group_attach, access.group.get(), arguments.pids.data(), arguments.pids.size(),
              nullptr);
@@ -112,28 +130,31 @@ int attach_command(const Arguments &arguments) {
 
 int limit_command(const Arguments &arguments) {
     const Confinement confinement(arguments.limits);
-    if (confinement.empty())
+    if (confinement.controllers() == 0)
         fail("no limit to change; 'cgplugin show' prints the limits, and --help lists the flags");
-    confinement.apply(open_named(arguments.root, arguments.job, &confinement).group.get(),
-                      (arguments.force ? CGP_APPLY_FORCE : 0) |
-                          (arguments.dry_run ? CGP_APPLY_DRY_RUN : 0));
+    confinement.apply(
+        open_named(arguments.root, arguments.job, confinement.controllers(), &confinement)
+            .group.get(),
+        (arguments.force ? CGP_APPLY_FORCE : 0) | (arguments.dry_run ? CGP_APPLY_DRY_RUN : 0));
     return 0;
 }
 
 int freeze_command(const Arguments &arguments) {
-    call(cgp_group_freeze, open_named(arguments.root, arguments.job).group.get(),
+    call(cgp_group_freeze,
+         open_named(arguments.root, arguments.job, CGP_CONTROLLER_FREEZER).group.get(),
          arguments.timeout_ms());
     return 0;
 }
 
 int thaw_command(const Arguments &arguments) {
-    call(cgp_group_thaw, open_named(arguments.root, arguments.job).group.get());
+    call(cgp_group_thaw,
+         open_named(arguments.root, arguments.job, CGP_CONTROLLER_FREEZER).group.get());
     return 0;
 }
 
 int kill_command(const Arguments &arguments) {
     const int number = arguments.signal.empty() ? SIGKILL : signal_from_text(arguments.signal);
-    const Access access = open_named(arguments.root, arguments.job);
+    const Access access = open_named(arguments.root, arguments.job, CGP_CONTROLLER_FREEZER);
     if (number == SIGKILL)
         call(cgp_group_kill, access.group.get(), arguments.timeout_ms());
     else

@@ -35,7 +35,7 @@ void KeepList::check_for(const std::string &scheduler) const {
         if (scheduler == "pbs" && (!whole_number(id.substr(0, id.find_first_of(".["))) ||
                                    id.find("[]") != std::string::npos))
             fail(fmt::format("'{}' is not the id of a PBS job or subjob; list them with "
-                             "'qselect -T -s REBS'",
+                             "'qselect -T'",
                              word));
     }
 }

@@ -31,7 +31,7 @@ public:
     // Refuses bad values, naming the flag. It touches no cgroup.
     explicit Confinement(const LimitArguments &arguments);
 
-    bool empty() const { return controllers_ == 0; }
+    uint32_t controllers() const { return controllers_; }
     bool sets(uint32_t key) const;
     // Asks for the controllers that these limits need.
     void add_controllers(cgp_context_options &options) const;

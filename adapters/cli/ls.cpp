@@ -10,12 +10,11 @@ namespace cli {
 namespace {
 
 std::vector<Reading> read_children(const Tree &tree, const Target &parent, unsigned depth) {
-    std::vector<Reading> readings;
-    for (const std::string &name :
-         depth > 0 ? tree.children(parent.path) : std::vector<std::string>())
-        if (auto reading = read_target(tree, {parent.job, child_path(parent.path, name)}))
-            readings.push_back(std::move(*reading));
-    return readings;
+    std::vector<Target> targets;
+    if (depth > 0)
+        for (const std::string &name : tree.children(parent.path))
+            targets.push_back({parent.job, child_path(parent.path, name)});
+    return read_all(tree, targets);
 }
 
 Row row_of(const std::string &label, Style style, const Reading &reading) {

@@ -163,17 +163,24 @@ std::optional<Reading> read_target(const Tree &tree, const Target &target) {
     return reading;
 }
 
-std::vector<Reading> read_jobs(const Tree &tree) {
+std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targets) {
     std::vector<Reading> readings;
-    for (const Job &job : tree.jobs()) {
+    for (const Target &target : targets) {
         try {
-            if (auto reading = read_target(tree, {job, job.path}))
+            if (auto reading = read_target(tree, target))
                 readings.push_back(std::move(*reading));
         } catch (const adapter::Failure &failure) {
-            tell(fmt::format("leaving out {}: {}", job.name(), failure.what()));
+            tell(fmt::format("leaving out {}: {}", target.name(), failure.what()));
         }
     }
     return readings;
+}
+
+std::vector<Reading> read_jobs(const Tree &tree) {
+    std::vector<Target> targets;
+    for (const Job &job : tree.jobs())
+        targets.push_back({job, job.path});
+    return read_all(tree, targets);
 }
 
 void write_identity(adapter::json::Writer &out, const Target &target) {

@@ -37,7 +37,8 @@ struct Reading {
 
 // Nothing if the group is gone.
 std::optional<Reading> read_target(const Tree &tree, const Target &target);
-// Passes over jobs that have ended. One that cannot be read is reported, and hides no other.
+// Passes over groups that have ended. One that cannot be read is reported, and hides no other.
+std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targets);
 std::vector<Reading> read_jobs(const Tree &tree);
 
 // Add members to an open object.

@@ -47,7 +47,7 @@ Screen::Size Screen::size() {
 }
 
 void Screen::draw(const std::vector<std::string> &lines) {
-    print("\x1b[H\x1b[J" + join(lines, "\r\n"));
+    print("\x1b[H\x1b[K" + join(lines, "\r\n\x1b[K"));
 }
 
 int Screen::wait(std::chrono::steady_clock::time_point deadline) {

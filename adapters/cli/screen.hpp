@@ -26,7 +26,7 @@ public:
         size_t columns;
     };
     static Size size();
-    // The lines must fit.
+    // The lines must fill it exactly.
     static void draw(const std::vector<std::string> &lines);
 
     static constexpr int timed_out = -1;

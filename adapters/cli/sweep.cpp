@@ -135,8 +135,16 @@ int sweep_command(const Arguments &arguments) {
     keep.check_for(arguments.scheduler);
     const Tree tree(arguments.root);
     std::vector<Result> results;
-    for (const auto &[parent, orphans] : find_orphans(tree, arguments, keep))
-        sweep_parent(tree, parent, orphans, options, results);
+    for (const auto &[parent, orphans] : find_orphans(tree, arguments, keep)) {
+        try {
+            sweep_parent(tree, parent, orphans, options, results);
+        } catch (const adapter::Failure &failure) {
+            // If the parent has gone meanwhile, so have its orphans.
+            if (failure.code() != CGP_E_GONE)
+                for (const Job &job : orphans)
+                    results.push_back({job, CGP_SWEPT_FAILED, failure.what()});
+        }
+    }
     print_results(results, arguments);
     return std::any_of(results.begin(), results.end(), went_wrong) ? exit_failure : 0;
 }

@@ -21,11 +21,20 @@ bool is_out_of_sight(const adapter::Failure &failure) {
            failure.error_number() == EACCES;
 }
 
+// The deepest path comes first: that is the tree which somebody uses for limits.
+void add_part(Job &job, Job part) {
+    if (split(part.path, "/").size() > split(job.path, "/").size()) {
+        std::swap(job.path, part.path);
+        std::swap(job.root, part.root);
+    }
+    job.other_paths.push_back(part.path);
+}
+
 void join_split_runs(std::vector<Job> &sorted_jobs) {
     std::vector<Job> jobs;
     for (Job &job : sorted_jobs) {
         if (!jobs.empty() && job.scheduler == "run" && jobs.back().name() == job.name())
-            jobs.back().other_paths.push_back(job.path);
+            add_part(jobs.back(), std::move(job));
         else
             jobs.push_back(std::move(job));
     }

@@ -1,8 +1,10 @@
 """The subcommands for prolog and epilog scripts."""
 import os
 import signal
+import subprocess
 
-from tool import DEADLINE, LOAD, MIB, MODE, cgplugin, cgroups_named, data, has_ended, plant, proceed
+from tool import (DEADLINE, LOAD, MIB, MODE, PROGRAM, cgplugin, cgroups_named, data, has_ended,
+                  plant, proceed, trees)
 
 SLURM = "/slurmstepd.scope" if MODE == "v2" else "/slurm"
 SLURM_JOBS = SLURM if MODE == "v2" else SLURM + "/uid_0"
@@ -65,6 +67,14 @@ def test_a_given_root_takes_groups_and_a_failed_create_leaves_nothing(roots):
     assert (listed["cgroup"], listed["limits"]["memory_max_bytes"]) == ("/given/a", 1536 * MIB)
     cgplugin("destroy", "--root", "/given", "a")
     assert data("ls", "--root", "/given")["jobs"] == []
+
+
+def test_without_systemd_the_default_root_is_a_plain_cgroup(roots):
+    roots.append("/cgplugin")
+    script = ('mount -t tmpfs none /run/systemd; "$0" create a --memory 16M; '
+              'sh -c \'"$0" attach a $$ && exec "$1" anon 64M\' "$0" "$1" || "$0" destroy a')
+    text = subprocess.check_output(["unshare", "-m", "sh", "-ec", script, PROGRAM, LOAD], text=True)
+    assert "oom_limit" in text and (trees()[0] / "cgplugin").is_dir()
 
 
 def test_only_jobs_can_be_changed_and_a_schedulers_only_by_its_full_name(roots, start):

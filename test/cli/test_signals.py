@@ -3,7 +3,8 @@ import signal
 
 import pytest
 from terminal import Terminal
-from tool import DEADLINE, LOAD, PROGRAM, cgplugin, cgroups_named, data, process_state, until
+from tool import (CGROUPS, DEADLINE, LOAD, MODE, PROGRAM, cgplugin, cgroups_named, data,
+                  process_state, until)
 
 pytestmark = pytest.mark.usefixtures("guest")
 
@@ -65,6 +66,26 @@ def test_ignored_signals_stay_ignored_and_the_status_survives():
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     cgplugin("run", "--", "sh", "-c", "kill -HUP $$; exit 7", status=7, preexec_fn=ignore)
+
+
+@pytest.mark.skipif(MODE == "v2", reason="v2 has one tree")
+def test_a_run_with_different_paths_in_the_trees_is_one_job(roots, start):
+    roots += ["/apart"]
+    (CGROUPS / "memory/apart").mkdir()
+    # Out of systemd's sight, the group is made below the caller's cgroup in each tree.
+    script = (f"mount -t tmpfs none /run/systemd; echo $$ > {CGROUPS}/memory/apart/cgroup.procs; "
+              f"exec {PROGRAM} run -q --memory 64M -- {LOAD} ready pause")
+    process = start("unshare", "-m", "sh", "-ec", script)
+    assert process.stdout.readline() == "ready\n"
+    name = f"run:{process.pid}"
+    cgplugin("limit", name, "--memory", "32M")
+    cgplugin("freeze", name)
+    [job] = data("ls")["jobs"]
+    assert (job["state"], job["limits"]["memory_max_bytes"]) == ("frozen", 32 << 20)
+    assert job["stats"]["pids"] == 1
+    cgplugin("destroy", name)
+    assert process.wait(DEADLINE) == 137
+    assert cgroups_named("cgplugin-run-") == []
 
 
 def test_the_job_of_a_killed_run_is_found_and_can_be_destroyed(paused):
