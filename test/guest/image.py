@@ -78,8 +78,13 @@ def runs_host_binaries(release: str) -> bool:
     return release == host == "bookworm"
 
 
+def host_build() -> Path:
+    """$CGP_BUILD_SUFFIX keeps a build with other compiler flags apart."""
+    return SOURCE / f"build{os.environ.get('CGP_BUILD_SUFFIX', '')}"
+
+
 def default_build(release: str) -> Path:
-    return SOURCE / ("build" if runs_host_binaries(release) else f"build-{release}")
+    return host_build() if runs_host_binaries(release) else Path(f"{host_build()}-{release}")
 
 
 def host_mirror() -> list[str]:

@@ -118,7 +118,8 @@ TEST_CASE("kill ends a suspended job, and the group can be used again", "[ending
     CHECK(job.pids().empty());
     CHECK(process.finish() == "signal 9");
     call(cgp_group_thaw, job);
-    CHECK(job.run("say again") == "again");
+    for (const Job &handle : {job, Context(box.settings).root().open("job")})
+        CHECK(handle.run("say again") == "again");
 }
 
 TEST_CASE("a step of a suspended job can be destroyed, and the rest stays frozen", "[ending]") {

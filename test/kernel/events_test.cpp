@@ -173,3 +173,15 @@ TEST_CASE("one OOM kill can end the whole job", "[events]") {
     else
         CHECK(bystander.ask() == "spared");
 }
+
+TEST_CASE("an OOM kill at a step's own limit does not end the whole job", "[events]") {
+    const Sandbox box;
+    const Job job = box.root.create(
+        "job", {{CGP_LIMIT_MEMORY_MAX_BYTES, "128M"}, {CGP_LIMIT_OOM_KILL_ALL, "1"}});
+    Watch watch;
+    REQUIRE(watch.add(job, 1, CGP_EVENT_OOM) == CGP_OK);
+    Process bystander = job.create("other").start("ready input say spared").ready();
+    REQUIRE(job.create("step", memory_limit("16M")).run("anon 32M") == "signal 9");
+    REQUIRE(watch.next() == "oom 1");
+    CHECK(bystander.ask() == "spared");
+}

@@ -61,7 +61,7 @@ class Run:
 
 
 def build_folder(release: str) -> Path:
-    return image.SOURCE / "build" if release == HOST else image.default_build(release)
+    return image.host_build() if release == HOST else image.default_build(release)
 
 
 def mistakes(suite: Suite) -> list[str]:

@@ -1,0 +1,4 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+cgp_add_catch_program(node_tests SOURCES ${sources}
+  LIBRARIES cgp_rig cgplugin fmt::fmt Boost::filesystem)
+add_dependencies(node_tests load)
