@@ -1,0 +1,72 @@
+#!/usr/bin/python3
+"""Counts slurmstepd's cgroup and bpf system calls under the stock plugin and ours.
+
+Runs in a v2 guest with Slurm 23.02 or later. Exits with 1 if a goal is missed. The traces stay in
+$CGP_TEST_OUTPUT.
+"""
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+
+from cluster import WORK, Cluster, read, run, sbatch, slurmstepds, srun, wait_for
+from site_files import RELEASE, Site
+
+GOALS = {"1-task step": 1 / 2, "32-task step": 1 / 4, "sstat": 1 / 3}
+SKIPPED = 77
+
+
+def count(name: str, pid: int, work: Callable[[], object]) -> int:
+    """The calls of `pid` and its new children that name a cgroup file or descriptor, or are bpf."""
+    trace, report = WORK / f"{name}.strace", WORK / "strace.txt"
+    with open(report, "w") as file:
+        tracer = subprocess.Popen(["strace", "-fy", f"-o{trace}", f"-p{pid}",
+                                   "-etrace=%file,%desc,bpf"], stderr=file)
+    wait_for(lambda: "attached" in read(report), "strace")
+    work()
+    tracer.terminate()
+    tracer.wait()
+    calls = [line for line in read(trace).splitlines()
+             if re.match(r"\d+ +(bpf\(|\w+\(.*[\"<]/sys/fs/cgroup)", line)]
+    trace.write_text("\n".join(calls) + "\n")
+    shutil.copy(trace, os.environ["CGP_TEST_OUTPUT"])
+    return len(calls)
+
+
+def step(tasks: int) -> None:
+    srun("-O", f"-n{tasks}", "--gres=gpu:1", "--mem=1000", "/bin/true")
+    wait_for(lambda: not slurmstepds(), "the step's end")
+
+
+def measure(cluster: Cluster, name: str) -> list[int]:
+    cluster.use(Site(ours=name == "ours"))
+    step(1)  # the first step also sets the scope up
+    counts = [count(f"{name}-1", cluster.slurmd_pid(), lambda: step(1)),
+              count(f"{name}-32", cluster.slurmd_pid(), lambda: step(32))]
+    job = sbatch("exec load ready pause")
+    job.expect("ready")
+    job.sstat("batch", "MaxRSS")
+    counts.append(count(f"{name}-sstat", slurmstepds()[f"{job.id}.batch"],
+                        lambda: job.sstat("batch", "MaxRSS")))
+    cluster.settle()
+    return counts
+
+
+def main() -> int:
+    if RELEASE < (23, 2):
+        print("stock 22.05 reads its files a byte at a time, and is no fair peer")
+        return SKIPPED
+    cluster = Cluster()
+    stock, ours = measure(cluster, "stock"), measure(cluster, "ours")
+    cluster.stop()
+    run("systemctl", "stop", "slurmctld")
+    print(f"{'':14}{'stock':>7}{'ours':>7}{'ratio':>7}{'goal':>7}")
+    for (name, goal), theirs, own in zip(GOALS.items(), stock, ours):
+        print(f"{name:14}{theirs:7}{own:7}{own / theirs:7.2f}{goal:7.2f}")
+    return int(any(own > theirs * goal for goal, theirs, own in zip(GOALS.values(), stock, ours)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

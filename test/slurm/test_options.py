@@ -1,0 +1,89 @@
+"""The keys of cgplugin.json."""
+import re
+
+import pytest
+
+from cluster import cgroup_of, job_groups, read, run, sbatch, srun, wait_for
+from site_files import ETC, STRICT_OPTIONS, V2
+
+SPARED_PARENT = ["--mem=60", "load", "child", "anon", "200M", "end", "sleep", "60", "say", "spared"]
+
+
+@pytest.mark.ours_only
+@pytest.mark.site(options=STRICT_OPTIONS)
+def test_one_oom_kill_ends_the_whole_step(cluster):
+    result = srun(*SPARED_PARENT, check=False)
+    assert "spared" not in result.stdout and "Out Of Memory" in result.stdout
+
+
+@pytest.mark.more
+@pytest.mark.needs(since=(24, 11))
+def test_one_oom_kill_ends_the_whole_step_at_the_users_request(cluster):
+    result = srun("--oom-kill-step", *SPARED_PARENT, check=False)
+    assert "spared" not in result.stdout and "Out Of Memory" in result.stdout
+
+
+@pytest.mark.ours_only
+@pytest.mark.site(options=STRICT_OPTIONS)
+def test_a_job_at_its_limit_of_processes_is_told_so_and_can_be_cancelled(cluster):
+    job = sbatch("exec load forks 100 pause")
+    assert job.expect(r"forks: (\d+)") == ["19"]
+    run("scancel", job.id)
+    wait_for(lambda: not job_groups(), "the job to go")
+    assert f"step {job.id}.batch: pids_limit:" in job.output
+
+
+@pytest.mark.more
+@pytest.mark.needs(v2=True)
+@pytest.mark.site(cgroup={"AllowedRAMSpace": "150"})
+def test_the_soft_limit_throttles_by_default(cluster):
+    user = cgroup_of(sbatch("exec load pid anon 90M pause", "--mem=60").pids()[0]).parent
+    job = user.parent.parent
+    wait_for(lambda: not re.search("^high 0$", read(job / "memory.events"), re.M), "throttling")
+    assert int(read(user / "memory.high")) == 60 << 20
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+@pytest.mark.needs(v2=True)
+@pytest.mark.site(cgroup={"AllowedRAMSpace": "150"}, options={"soft_limit": "low"})
+def test_the_soft_limit_only_protects_on_request(cluster):
+    user = cgroup_of(sbatch("exec load anon 75M pid pause", "--mem=60").pids()[0]).parent
+    assert "\nhigh 0\n" in read(user.parent.parent / "memory.events")
+    assert int(read(user / "memory.low")) == 60 << 20
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+@pytest.mark.needs(v2=True)
+@pytest.mark.site(options={"delegate": True})
+def test_a_delegated_job_makes_groups_but_neither_escapes_nor_stays(cluster):
+    job = sbatch("""own=/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup); cd $own
+        mkdir pilot pilot/deep frozen && echo $$ >pilot/deep/cgroup.procs
+        load put cgroup.subtree_control +memory put pilot/memory.max 1G
+        load put memory.max max put ../memory.max max put ../task_special/cgroup.procs 0
+        load child anon 200M end open /dev/fakegpu0 r
+        load put frozen/cgroup.procs 0 pid pause &
+        until grep -q 'populated 1' frozen/cgroup.events; do sleep 0.1; done
+        echo 1 >frozen/cgroup.freeze; chmod 0 frozen pilot""", "--mem=100")
+    job.wait()
+    assert re.findall(r"put: (\w+)", job.output)[:5] == ["ok", "ok", "EACCES", "EACCES", "EACCES"]
+    assert "child: signal 9\nopen: EPERM" in job.output
+    wait_for(lambda: not job_groups(), "the job to go")
+
+
+@pytest.mark.more
+def test_a_job_makes_no_groups_by_default(cluster):
+    job = sbatch("load pid await $SLURM_JOB_ID.go")
+    result = run("load", "mkdir", cgroup_of(job.pids()[0]) / "mine", user=1000).stdout
+    assert "EACCES" in result or not cluster.ours
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+def test_changed_options_take_effect_at_a_reconfigure(cluster):
+    cluster.site = None
+    (ETC / "cgplugin.json").write_text('{"pids_max": 5}' if V2 else '{"pids_max": "5",}')
+    assert "forks: 10" in srun("load", "forks", "10").stdout
+    run("scontrol", "reconfigure")
+    wait_for(lambda: "forks: 4" in srun("load", "forks", "10").stdout, "the new limit")

@@ -1,0 +1,198 @@
+"""The ways in which sites set Slurm up."""
+import os
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from cluster import (WORK, alive, cgroup_of, job_groups, read, roots, run, sbatch, srun, wait_for)
+from site_files import RELEASE, V2
+
+pytestmark = pytest.mark.more
+NONE = {"ProctrackType": "proctrack/linuxproc", "TaskPlugin": "task/none",
+        "JobAcctGatherType": "jobacct_gather/linux"}
+NO_BUS = "InaccessiblePaths=/run/dbus -/run/systemd/private"
+SPECIALISED = "CpuSpecList=3 MemSpecLimit=300"
+
+
+def is_confined():
+    output = srun("load", "widen", "open", "/dev/fakegpu0", "r").stdout
+    return re.search(r"cpus: \d\nopen: EPERM", output)
+
+
+def memory_limit(pid):
+    return read(cgroup_of(pid) / ("memory.max" if V2 else "memory.limit_in_bytes")).strip()
+
+
+@pytest.mark.site(slurm=NONE | {"ProctrackType": "proctrack/cgroup"})
+def test_tracking_alone_ends_a_detached_child(cluster):
+    job = sbatch("load daemon pid pause; load await $SLURM_JOB_ID.go")
+    child = job.pids()[0]
+    job.go()
+    wait_for(lambda: not alive(child) and not job_groups(), "the child to end")
+
+
+@pytest.mark.site(slurm=NONE | {"TaskPlugin": "task/cgroup"})
+def test_the_task_plugin_alone_confines(cluster):
+    assert is_confined()
+    assert "Out Of Memory" in srun("--mem=60", "load", "anon", "200M", check=False).stdout
+
+
+@pytest.mark.site(slurm=NONE | {"JobAcctGatherType": "jobacct_gather/cgroup"})
+def test_the_gatherer_alone_accounts(cluster):
+    job = sbatch("exec load anon 100M ready pause")
+    job.expect("ready")
+    assert 100 << 20 <= int(job.sstat("batch", "MaxRSS")[0]) < 110 << 20
+
+
+@pytest.mark.site(slurm={"TaskPlugin": "task/affinity,task/cgroup"})
+def test_binding_by_the_affinity_plugin_survives(cluster):
+    output = srun("-n2", "--cpu-bind=cores", "grep", "Cpus_allowed_list", "/proc/self/status")
+    assert len(set(re.findall(r"list:\t(\d)$", output.stdout, re.M))) == 2
+
+
+@pytest.mark.site(node=SPECIALISED)
+def test_slurmd_keeps_to_the_specialised_core_and_memory_and_jobs_to_the_rest(cluster):
+    assert os.sched_getaffinity(cluster.slurmd_pid()) == {3}
+    assert "cpus: 0,1,2" in srun("-c3", "load", "widen").stdout
+    assert memory_limit(cluster.slurmd_pid()) == str(300 << 20)
+    if cluster.ours:
+        run("systemctl", "daemon-reload")
+        cluster.start_slurmd("restart")
+        run("systemctl", "daemon-reload")
+        assert os.sched_getaffinity(cluster.slurmd_pid()) == {3}
+        assert memory_limit(cluster.slurmd_pid()) == str(300 << 20)
+
+
+@pytest.mark.ours_only
+@pytest.mark.site(node="CoreSpecCount=1 MemSpecLimit=300")
+def test_ending_the_specialisation_frees_slurmd(cluster):
+    assert len(os.sched_getaffinity(cluster.slurmd_pid())) == 1
+    cluster.write(replace(cluster.site, node=""))
+    cluster.site, cluster.controller_conf = None, ""
+    run("systemctl", "reload", "slurmd")
+    wait_for(lambda: memory_limit(cluster.slurmd_pid()) != str(300 << 20), "the limit to go")
+    assert "0-3" in read(cgroup_of(cluster.slurmd_pid(), "cpuset") /
+                         ("cpuset.cpus.effective" if V2 else "cpuset.cpus"))
+
+
+@pytest.mark.site(node=SPECIALISED)
+@pytest.mark.parametrize("how", [
+    ["systemd-run", "--unit=slurmd-by-run", "-pDelegate=yes", "-pLimitMEMLOCK=infinity",
+     "-pKillMode=process", "slurmd", "-D"], ["slurmd"]], ids=["systemd-run", "by hand"])
+def test_slurmd_works_when_started_without_its_unit(cluster, how):
+    cluster.stop()
+    cluster.await_slurmd(lambda: run(*how))
+    slurmd = cluster.slurmd_pid()
+    try:
+        cluster.resume_nodes()
+        assert is_confined()
+        assert os.sched_getaffinity(slurmd) == {3} and len(os.sched_getaffinity(0)) == 4
+    finally:
+        run("kill", slurmd)
+        wait_for(lambda: not alive(slurmd), "slurmd to end")
+
+
+@pytest.mark.needs(v2=True)
+@pytest.mark.site(cgroup={"IgnoreSystemd": "yes"}, unit=NO_BUS)
+def test_jobs_are_confined_without_systemd(cluster):
+    assert is_confined()
+    assert "slurmstepd.scope" not in run("systemctl", "--type=scope").stdout
+
+
+@pytest.mark.ours_only
+@pytest.mark.needs(v2=True)
+@pytest.mark.site(cgroup={"IgnoreSystemdOnFailure": "yes"}, unit=NO_BUS)
+def test_jobs_are_confined_when_systemd_does_not_answer(cluster):
+    assert is_confined()
+    assert "without systemd" in cluster.log()
+
+
+@pytest.mark.ours_only
+@pytest.mark.needs(v2=True)
+def test_the_next_step_restores_a_scope_that_was_stopped(cluster):
+    run("systemctl", "stop", "node1_slurmstepd.scope")
+    assert is_confined()
+    assert "node1_slurmstepd.scope" in run("systemctl", "--type=scope").stdout
+
+
+@pytest.mark.needs(since=(25, 11))
+@pytest.mark.site(cgroup={"CgroupSlice": "batch.slice", "EnableControllers": "yes",
+                          "EnableExtraControllers": "io,pids"})
+@pytest.mark.ours_only
+def test_jobs_live_in_the_given_slice_with_the_extra_controllers(cluster):
+    group = cgroup_of(sbatch("exec load pid pause").pids()[0])
+    assert group.parts[4] == "batch.slice" and roots()[0] in group.parents
+    assert (group / "io.stat").exists() and (group / "pids.current").exists()
+
+
+@pytest.mark.needs(since=(25, 11))
+@pytest.mark.site(slurm={"PrologFlags": "Contain", "NamespaceType": "namespace/linux"})
+def test_a_step_in_a_user_namespace_loads_its_filter_with_a_token(cluster):
+    probe = "load open /dev/fakegpu0 r open /dev/fakegpu1 r"
+    job = sbatch(f"readlink /proc/self/ns/user; {probe}; srun --gres=none {probe}", "--gres=gpu:1")
+    assert job.wait() == "COMPLETED", job.output
+    assert re.findall(r"open: (\w+)", job.output) == ["ok", "EPERM", "EPERM", "EPERM"]
+    assert os.readlink("/proc/self/ns/user") not in job.output
+
+
+@pytest.mark.ours_only
+@pytest.mark.needs(v1=True, before=(23, 11))
+@pytest.mark.site(cgroup={"CgroupAutomount": "yes"})
+def test_a_missing_v1_tree_is_mounted_on_request(cluster):
+    site = cluster.site
+    cluster.stop()
+    run("umount", "/sys/fs/cgroup/freezer")
+    cluster.use(site)
+    assert "/step_0" in srun("grep", "freezer", "/proc/self/cgroup").stdout
+
+
+@pytest.fixture
+def sshd():
+    """Logs user1 in through a real sshd whose PAM stack adopts."""
+    home = Path("/home/user1/.ssh")
+    if not home.exists():
+        home.mkdir()
+        run("ssh-keygen", "-qted25519", "-N", "", "-f", WORK / "key")
+        shutil.copy(WORK / "key.pub", home / "authorized_keys")
+        Path("/etc/pam.d/sshd").write_text("auth required pam_permit.so\n"
+                                           "account required pam_slurm_adopt.so\n"
+                                           "session required pam_permit.so\n")
+    run("systemctl", "start", "ssh")
+    return lambda command: run("ssh", "-i", WORK / "key", "-oStrictHostKeyChecking=no",
+                               "-oBatchMode=yes", "user1@localhost", command, check=False)
+
+
+def running_job():
+    job = sbatch("exec load ready pause", "--gres=gpu:1")
+    job.expect("ready")
+    return job
+
+
+@pytest.mark.site(slurm={"PrologFlags": "Contain"})
+def test_a_login_is_adopted_confined_and_ended_with_the_job(cluster, sshd):
+    assert sshd("true").returncode != 0
+    job = running_job()
+    output = sshd("load widen open /dev/fakegpu0 r open /dev/fakegpu1 r;"
+                  "load daemon pid pause >pid 2>&1 </dev/null").stdout
+    assert re.search(r"cpus: \d\nopen: ok\nopen: EPERM", output)
+    adopted = int(wait_for(lambda: read(Path("/home/user1/pid")), "the pid").split()[1])
+    assert "step_extern" in cgroup_of(adopted).parts
+    run("scancel", job.id)
+    wait_for(lambda: not alive(adopted), "the adopted process to end")
+
+
+@pytest.mark.site(slurm={"PrologFlags": "Contain"})
+def test_pam_refuses_a_user_with_two_jobs_under_a_name_that_it_does_not_know(cluster, sshd):
+    running_job(), running_job()
+    assert (sshd("true").returncode != 0) == (cluster.ours and RELEASE < (26, 5))
+
+
+@pytest.mark.ours_only
+@pytest.mark.site(slurm={"PrologFlags": "Contain"}, stock_names=True)
+def test_a_user_with_two_jobs_is_adopted_under_the_stock_names(cluster, sshd):
+    running_job(), running_job()
+    assert "step_extern" in sshd("cat /proc/self/cgroup").stdout
+    assert "cgplugin: version" in cluster.log()

@@ -1,0 +1,32 @@
+"""A seeded mix of jobs that end in different ways, for a real scheduler."""
+import os
+import random
+from typing import NamedTuple
+
+MEMORY_MIB = 60
+
+
+class Kind(NamedTuple):
+    script: str
+    verdict: str = "ok"
+    cancelled: bool = False
+
+
+# A job that is to be cancelled makes the file {note} when it runs.
+KINDS = {
+    "plain": Kind("exec load anon 20M"),
+    "hog": Kind("exec load anon 200M", "oom"),
+    "forks": Kind("exec load forks 40", "pids_limit"),
+    "daemon": Kind("exec load daemon pause"),
+    "cancelled": Kind("load daemon pause; exec load touch {note} pause", cancelled=True),
+}
+
+
+def rounds():
+    """Lists of kinds, between which daemons restart. $CGP_TEST_JOBS is the number of jobs."""
+    seed = int(os.environ.get("CGP_TEST_SEED", random.randrange(1 << 30)))
+    print(f"CGP_TEST_SEED={seed}")
+    count = int(os.environ.get("CGP_TEST_JOBS", len(KINDS)))
+    kinds = (list(KINDS.values()) * count)[:count]
+    random.Random(seed).shuffle(kinds)
+    return [kinds[start:start + 30] for start in range(0, count, 30)]

@@ -1,0 +1,92 @@
+#include "trace.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <system_error>
+#include <unistd.h>
+
+namespace trace {
+namespace {
+
+// No kernel has these calls.
+constexpr long begin_marker = 100001;
+constexpr long end_marker = 100002;
+
+bool can_fail(long call) {
+    constexpr std::array<long, 9> never{SYS_getpid, SYS_geteuid,        SYS_clock_gettime,
+                                        SYS_futex,  SYS_rt_sigprocmask, SYS_clock_nanosleep,
+                                        SYS_close,  SYS_munmap,         SYS_brk};
+    return std::find(never.begin(), never.end(), call) == never.end();
+}
+
+void check(long result) {
+    if (result < 0)
+        throw std::system_error(errno, std::generic_category(), "tracing");
+}
+
+[[noreturn]] void be_traced(const std::function<int()> &work) noexcept {
+    ::ptrace(PTRACE_TRACEME, 0, nullptr, nullptr);
+    ::kill(::getpid(), SIGSTOP);
+    ::_exit(work());
+}
+
+} // namespace
+
+void begin() {
+    ::syscall(begin_marker);
+}
+
+void end() {
+    ::syscall(end_marker);
+}
+
+Result run(const std::function<int()> &work, std::optional<Fault> fault) {
+    const pid_t child = ::fork();
+    check(child);
+    if (child == 0)
+        be_traced(work);
+    Result result;
+    check(::waitpid(child, &result.status, 0));
+    check(::ptrace(PTRACE_SETOPTIONS, child, nullptr, PTRACE_O_TRACESYSGOOD | PTRACE_O_EXITKILL));
+
+    bool inside = false;
+    bool entering = true;
+    int error = 0; // for the call that is under way
+    size_t fallible = 0;
+    for (long signal = 0;;) {
+        check(::ptrace(PTRACE_SYSCALL, child, nullptr, signal));
+        check(::waitpid(child, &result.status, 0));
+        if (!WIFSTOPPED(result.status))
+            return result;
+        signal = WSTOPSIG(result.status) == (SIGTRAP | 0x80) ? 0 : WSTOPSIG(result.status);
+        if (signal != 0)
+            continue;
+        user_regs_struct registers{};
+        check(::ptrace(PTRACE_GETREGS, child, nullptr, &registers));
+        const auto call = static_cast<long>(registers.orig_rax);
+        if (!entering && error != 0) {
+            registers.rax = -error;
+            check(::ptrace(PTRACE_SETREGS, child, nullptr, &registers));
+            error = 0;
+        } else if (entering && (call == begin_marker || call == end_marker)) {
+            inside = call == begin_marker;
+        } else if (entering && inside) {
+            result.calls.push_back(call);
+            if (fault && can_fail(call) && fallible++ == fault->index) {
+                registers.orig_rax = -1; // the kernel skips it
+                check(::ptrace(PTRACE_SETREGS, child, nullptr, &registers));
+                error = fault->error;
+                result.injected = true;
+            }
+        }
+        entering = !entering;
+    }
+}
+
+} // namespace trace
