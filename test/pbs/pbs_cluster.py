@@ -99,7 +99,8 @@ class Cluster:
     def nodes(self):
         if not shutil.which("pbsnodes"):
             return {}
-        return json.loads(run("pbsnodes", "-av", "-F", "json", check=False) or "{}").get("nodes", {})
+        listing = run("pbsnodes", "-av", "-F", "json", check=False)
+        return json.loads(listing or "{}").get("nodes", {})
 
     def state(self, node):
         return set(self.nodes().get(node, {"state": "unknown"})["state"].split(","))
@@ -107,7 +108,8 @@ class Cluster:
     def schedule_on(self, *resources):
         """Adds to the `resources` line of sched_config."""
         path = HOMES["node1"] / "sched_priv/sched_config"
-        lines = [line for line in path.read_text().splitlines() if not line.startswith("resources:")]
+        lines = [line for line in path.read_text().splitlines()
+                 if not line.startswith("resources:")]
         names = ", ".join(("ncpus", "mem", "arch", "host", "vnode", "aoe", "eoe") + resources)
         path.write_text("\n".join(lines + [f'resources: "{names}"']) + "\n")
         run("kill", "-HUP", (path.parent / "sched.lock").read_text().split()[0])

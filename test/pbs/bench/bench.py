@@ -1,0 +1,101 @@
+"""Times each event under a real mom: our hook, and the stock one, beside a hook that only loads a
+library. A time is from exec to exit of pbs_python, by the kernel's process events.
+"""
+import json
+import os
+import re
+import socket
+import statistics
+import struct
+import sys
+import threading
+from collections import defaultdict
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+import pbs_kernel  # noqa: E402
+from pbs_cluster import EXEC, run  # noqa: E402
+from pbs_site import Site  # noqa: E402
+from pbs_tables import SHIPPED  # noqa: E402
+
+EVENTS = ("begin", "launch", "epilogue", "end")
+JOBS = int(os.environ.get("CGP_BENCH_JOBS", "15"))
+THIN = (f"import ctypes, pbs\nctypes.CDLL('{pbs_kernel.STAND_IN}').cgp_pbs_event(b'', 0, -1)\n"
+        "pbs.event().accept()\n")
+NETLINK_CONNECTOR, PROCESS_EVENTS, LISTEN, EXEC_EVENT, EXIT_EVENT = 11, 1, 1, 2, 1 << 31
+
+
+class Stopwatch(threading.Thread):
+    def __init__(self):
+        super().__init__(daemon=True)
+        self.seconds = defaultdict(list)
+        self.socket = socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, NETLINK_CONNECTOR)
+        self.socket.bind((0, PROCESS_EVENTS))
+        self.socket.send(struct.pack("=IHHII IIIIHH I", 40, 3, 0, 0, 0, 1, 1, 0, 0, 4, 0, LISTEN))
+        self.job_ended = threading.Semaphore(0)
+
+    def run(self):
+        running = {}
+        while True:
+            what, _, nanoseconds, pid = struct.unpack_from("=IIQI", self.socket.recv(256), 36)
+            if what == EXEC_EVENT and (name := self.hook_of(pid)):
+                running[pid] = name, nanoseconds
+            elif what == EXIT_EVENT and pid in running:
+                name, start = running.pop(pid)
+                self.seconds[name].append((nanoseconds - start) / 1e9)
+                if name == ("end", "pbs_cgroups"):
+                    self.job_ended.release()
+
+    @staticmethod
+    def hook_of(pid):
+        try:
+            command = Path(f"/proc/{pid}/cmdline").read_text()
+        except OSError:
+            return None
+        found = re.search(r"hook_execjob_([a-z]+)_(thin|pbs_cgroups)_\d+\.in", command)
+        return found.groups() if found else None
+
+
+def measure(site, watch):
+    """For each event: the medians of the hook, of the thin one, and of their ratio in each job."""
+    for number in range(1 + JOBS):
+        job = site.submit("true", "-l", "select=ncpus=1:mem=100mb")
+        assert watch.job_ended.acquire(timeout=600), "the job did not end"
+        assert site.finished(job)["Exit_status"] == 0
+        if number == 0:
+            watch.seconds.clear()
+    results = {}
+    for event in EVENTS:
+        hook, thin = watch.seconds[event, "pbs_cgroups"], watch.seconds[event, "thin"]
+        assert len(hook) == len(thin) == JOBS
+        results[event] = {"seconds": statistics.median(hook),
+                          "thin_seconds": statistics.median(thin),
+                          "to_thin": statistics.median(a / b for a, b in zip(hook, thin))}
+    return results
+
+
+def main():
+    site = Site().start()
+    site.qmgr("set hook pbs_cgroups freq=3600")
+    site.install()
+    site.configure(SHIPPED)
+    site.add_hook("thin", THIN, f'event="{",".join(f"execjob_{name}" for name in EVENTS)}",order=1')
+    watch = Stopwatch()
+    watch.start()
+    results = {"cgplugin": measure(site, watch)}
+    if not pbs_kernel.V2:
+        stock = EXEC / "lib/python/altair/pbs_hooks/pbs_cgroups.PY"
+        run("qmgr", "-c", f"import hook pbs_cgroups application/x-python default {stock}")
+        site.await_hook_file("pbs_cgroups.PY", stock.read_text().__eq__)
+        results["stock"] = measure(site, watch)
+    site.delete_hook("thin")
+
+    Path(os.environ["CGP_TEST_OUTPUT"], "pbs-bench.json").write_text(
+        json.dumps({"version": 1, "jobs": JOBS, **results}, indent=1))
+    print("hook      event      seconds     thin  to thin")
+    for hook, events in results.items():
+        for event, figures in events.items():
+            print(f"{hook:10}{event:9}" + "".join(f"{value:9.2f}" for value in figures.values()))
+
+
+main()

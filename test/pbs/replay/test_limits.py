@@ -1,0 +1,153 @@
+"""Limits and usage, as the kernel enforces and counts them."""
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import pbs_hardware
+import pbs_kernel as kernel
+from pbs_cluster import run
+from pbs_tables import JOBS, MB, MEMSW, NUMA, NUMA_JOBS, ON, SHIPPED, changed, exec_vnode
+
+
+def megabytes(size):
+    return int(size.removesuffix("kb")) / 1024
+
+
+@pytest.mark.parametrize("name", [*JOBS, *NUMA_JOBS])
+def test_jobs_get_the_limits_of_the_table(mom, name):
+    config, rows = {**JOBS, **NUMA_JOBS}[name]
+    mom.start(config)
+    for row in rows:
+        task = mom.run(exec_vnode(row))
+        kernel.check_row(row, task.pid, task.job, config)
+
+
+def test_start_up_publishes_and_limits_what_explain_says(mom):
+    published = mom.start(NUMA, vntype="blue").available
+    node = json.loads(run("cgplugin-pbs", "explain", "--json", "--config", mom.config_file))["node"]
+    for vnode in node["vnodes"]:
+        sizes = {name: f"{vnode[f'{name}_bytes'] // MB}mb" if vnode["ncpus"] else "0b"
+                 for name in ("mem", "vmem")}
+        assert published[vnode["name"]] == {
+            **sizes, "ncpus": vnode["ncpus"], "hpmem": "0b", "cgswap": None, "ngpus": 0,
+            "nmics": 0, "vntype": "blue"}
+    assert [vnode["ncpus"] for vnode in node["vnodes"]] == [0, 2, 2]
+    assert kernel.memory_limits("pbs_jobs.service/jobid")[:2] == (
+        node["memory_max_bytes"], node["memory_max_bytes"] + node["swap_max_bytes"])
+
+
+def test_an_oom_kill_is_explained_while_the_job_runs_and_at_its_end(mom):
+    mom.start(MEMSW)
+    task = mom.run("ncpus=1:mem=20mb", "load child anon 40M end")
+    assert task.output == "child: signal 9\n"
+    running = mom.periodic().used[task.job]
+    used, errors = mom.finish(task.job)
+    assert errors.startswith("Cgroup memsw limit exceeded: ")
+    assert json.loads(used["diag_messages"]) == {"node1": errors.strip()}
+    assert "Cgroup memsw limit exceeded" in running["diag_messages"]
+    assert 19 < megabytes(used["mem"]) <= megabytes(used["vmem"]) <= 20
+
+
+def test_swapping_is_no_exceeded_limit_and_counts_as_vmem(mom):
+    mom.start(MEMSW)
+    task = mom.run("ncpus=1:mem=20mb:vmem=80mb", "load anon 30M burn 1 ready pause")
+    used, errors = mom.finish(task.job)
+    assert (errors, used["diag_messages"]) == ("", "{}")
+    assert megabytes(used["mem"]) <= 20 and 30 < megabytes(used["vmem"]) <= 80
+    assert 1 <= int(used["cput"]) < 20 and 0 < used["cpupercent"] <= 100
+
+
+def test_a_soft_limit_lets_a_job_pass_its_mem(mom):
+    mom.start(changed(MEMSW, memory={"soft_limit": True}))
+    task = mom.run("ncpus=1:mem=10mb:vmem=40mb", "load child anon 25M end child anon 60M end")
+    assert task.output == "child: exit 0\nchild: signal 9\n"
+
+
+@pytest.mark.parametrize("peak, low, high", [("charged", 40, 60), ("own", 10, 20)])
+def test_the_reported_peak_has_file_cache_unless_it_is_the_own(mom, peak, low, high):
+    mom.start(changed(memory={"reported_peak": peak}))
+    task = mom.run("ncpus=1", f"load write /var/tmp/{peak} 30M anon 10M ready pause")
+    mom.periodic()
+    assert low <= megabytes(mom.finish(task.job)[0]["mem"]) < high
+
+
+def test_huge_pages_are_limited_to_hpmem(mom):
+    Path("/proc/sys/vm/nr_hugepages").write_text("8")
+    assert mom.start(changed(hugetlb=ON)).available["node1"]["hpmem"] == "15mb"
+    task = mom.run("ncpus=1:hpmem=4mb", "load hugetlb 8M hugetlb 4M ready pause")
+    assert task.output == "hugetlb: ENOMEM\nhugetlb: ok\n"
+    assert mom.finish(task.job)[0]["hpmem"] == "4096kb"
+
+
+@pytest.mark.parametrize("config, expected", [
+    (MEMSW, "unlimited"), (changed(MEMSW, manage_rlimit_as=False), "30720")])
+def test_vmem_is_no_limit_on_address_space_under_memsw(mom, config, expected):
+    mom.configure(config)
+    # 30 MB is less than the hook itself needs.
+    assert mom.run("mem=30mb:vmem=30mb", "ulimit -v", vmem="30mb").output.strip() == expected
+
+
+def test_pvmem_is_the_limit_on_address_space(mom):
+    mom.configure(MEMSW)
+    assert mom.run("ncpus=1", "ulimit -v", pvmem="64mb").output == "65536\n"
+
+
+NARROW = ["c 1:3 rw", ["mic/scif", "rwm"], ["nvidiactl", "rwm", "*"]]
+
+
+@pytest.mark.parametrize("allow, fuse", [(["b *:* rwm", "c *:* rwm"], True), (NARROW, False)])
+def test_a_gpu_opens_only_for_the_job_that_owns_it(mom, tmp_path, allow, fuse):
+    tool = pbs_hardware.nvidia_smi(tmp_path, 2)
+    config = changed(devices={"enabled": True, "allow": allow}, **{"nvidia-smi": str(tool)})
+    assert mom.start(config).available["node1"]["ngpus"] == 2
+    script = f'echo "[$CUDA_VISIBLE_DEVICES]"; {kernel.OPEN_GPUS} open /dev/fuse rw'
+
+    def sees(task):
+        return task.output.split()[0], kernel.may_open(task.output)
+
+    first, second, none = (mom.run(f"ncpus=1:ngpus={count}", script) for count in (1, 1, 0))
+    assert sees(first) == ("[GPU-0]", [True, False, True, fuse])
+    assert sees(second) == ("[GPU-1]", [False, True, True, fuse])
+    assert sees(none) == ("[]", [False, False, True, fuse])
+    third = mom.queue("ncpus=1:ngpus=2")
+    assert mom.fire("begin", third).rerun
+    mom.end(first.job)
+    mom.end(second.job)
+    mom.must(mom.fire("begin", third))
+    assert sees(mom.launch(third, script)) == ("[GPU-0,GPU-1]", [True, True, True, fuse])
+
+    mom.fire("resize", third, exec_vnode="(node1:ncpus=1:ngpus=1)")
+    assert sees(mom.launch(third, script)) == ("[GPU-0]", [True, False, True, fuse])
+    assert tool.with_name("calls").read_text() == "-q -x\n"
+
+
+def test_only_the_allow_list_opens_externally_managed_gpus(mom, tmp_path):
+    tool = pbs_hardware.nvidia_smi(tmp_path, 2)
+    config = changed(devices={"enabled": True, "allow": ["c 1:3 rw", ["nvidia1", "rw"]]},
+                     ngpus_ext_managed=True, **{"nvidia-smi": str(tool)})
+    assert "ngpus" not in mom.start(config).available["node1"]
+    task = mom.run("ncpus=1:ngpus=7", f"echo ${{CUDA_VISIBLE_DEVICES-unset}}; {kernel.OPEN_GPUS}")
+    assert task.output.startswith("unset") and kernel.may_open(task.output) == [False, True, False]
+    assert not tool.with_name("calls").exists()
+
+
+def test_a_key_without_meaning_on_v2_is_reported_once(mom):
+    mom.start(changed(memory={"swappiness": 7}, cpuset={"memory_spread_page": True}, net_cls=ON))
+    task = mom.run("ncpus=1")
+    mom.periodic()
+    assert sum("no meaning on cgroup v2" in line for line in mom.log) == (3 if kernel.V2 else 0)
+    if not kernel.V2:
+        group = kernel.group_of(task.pid, "net_cls")
+        assert kernel.number(kernel.directory("memory", group) / "memory.swappiness") == 7
+        assert kernel.number(kernel.directory("cpuset", group) / "cpuset.memory_spread_page") == 1
+
+
+def test_limits_hold_when_systemd_reloads(mom):
+    config, (row, *_) = JOBS["memsw"]
+    mom.start(config)
+    task = mom.run(row.select)
+    subprocess.run(["systemctl", "daemon-reload"], check=True)
+    mom.start(SHIPPED)
+    kernel.check_row(row, task.pid, task.job, config)
