@@ -1,0 +1,143 @@
+// bench [--quick]: three contenders take turns at each workload, in one boot. It changes the top of
+// the cgroup tree, so it runs only in a test guest. --quick leaves out the 10,000 groups.
+#include "bench.hpp"
+#include "trace.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <sys/wait.h>
+#include <system_error>
+#include <thread>
+
+namespace bench {
+
+long must(long result, const char *what) {
+    if (result < 0)
+        throw std::system_error(errno, std::generic_category(), what);
+    return result;
+}
+
+void wait_for(int32_t pid) {
+    int status = 0;
+    if (must(::waitpid(pid, &status, 0), "waitpid") != pid || status != 0)
+        throw std::runtime_error("the started program failed");
+}
+
+double median(std::vector<double> values) {
+    std::sort(values.begin(), values.end());
+    return values.at(values.size() / 2);
+}
+
+namespace {
+
+Setup setup_for_host() {
+    uint32_t hierarchy = 0;
+    adapter::call(cgp_host_hierarchy, &hierarchy);
+    Setup setup{hierarchy == CGP_HIERARCHY_V2,
+                std::filesystem::read_symlink("/proc/self/exe").replace_filename("bench_nothing"),
+                {"memory", "cpu", "cpuset", "pids"}};
+    if (setup.v2) {
+        setup.limits = {{"memory", "memory.max", "268435456"},
+                        {"memory", "memory.swap.max", "0"},
+                        {"cpuset", "cpuset.cpus", "0"},
+                        {"cpu", "cpu.weight", "200"},
+                        {"pids", "pids.max", "100"}};
+        setup.samples = {{"cpu", "cpu.stat"},
+                         {"memory", "memory.stat"},
+                         {"memory", "memory.peak"},
+                         {"memory", "memory.events"}};
+    } else {
+        setup.limits = {{"memory", "memory.limit_in_bytes", "268435456"},
+                        {"memory", "memory.memsw.limit_in_bytes", "268435456"},
+                        {"cpuset", "cpuset.cpus", "0"},
+                        {"cpuset", "cpuset.mems", "0"},
+                        {"cpu", "cpu.shares", "2048"},
+                        {"pids", "pids.max", "100"}};
+        setup.samples = {{"cpu", "cpuacct.usage"},
+                         {"cpu", "cpuacct.stat"},
+                         {"cpu", "cpu.stat"},
+                         {"memory", "memory.stat"},
+                         {"memory", "memory.max_usage_in_bytes"},
+                         {"memory", "memory.oom_control"}};
+    }
+    return setup;
+}
+
+struct Workload {
+    const char *name;
+    std::function<void()> Contender::*work;
+    int rounds;
+    int batch;
+    // Lets the kernel finish what the last contender left it, such as freeing cgroups.
+    std::chrono::milliseconds rest;
+};
+
+void compare(const Workload &workload, const std::array<Contender, 3> &contenders) {
+    std::array<std::vector<double>, 3> times;
+    for (int round = 0; round < workload.rounds; ++round) {
+        for (size_t turn = 0; turn < contenders.size(); ++turn) {
+            const size_t who = (turn + round) % contenders.size();
+            std::this_thread::sleep_for(workload.rest);
+            times.at(who).push_back(microseconds([&] {
+                                        for (int i = 0; i < workload.batch; ++i)
+                                            (contenders.at(who).*workload.work)();
+                                    }) /
+                                    workload.batch);
+        }
+    }
+    const auto calls = [&](size_t who) {
+        const auto traced = [&] {
+            trace::begin();
+            (contenders.at(who).*workload.work)();
+            trace::end();
+            return 0;
+        };
+        return trace::run(traced).calls.size();
+    };
+    const double our_time = median(times[0]);
+    fmt::print("{:<34}{:>7.0f}{:>7.0f}{:>7.0f}{:>11.2f}{:>11.2f}{:>7}{:>6}{:>6}\n", workload.name,
+               our_time, median(times[1]), median(times[2]), our_time / median(times[1]),
+               median(times[2]) / our_time, calls(0), calls(1), calls(2));
+}
+
+void run(bool quick) {
+    using namespace std::chrono_literals;
+    const Setup setup = setup_for_host();
+    const std::array contenders{ours(setup), bare(setup), libcgroup(setup)};
+    contenders[0].start();
+
+    fmt::print("{:<34}{:>21}{:>22}{:>19}\n", setup.v2 ? "cgroup v2" : "cgroup v1",
+               "median microseconds", "", "caller's calls");
+    fmt::print("{:<34}{:>7}{:>7}{:>7}{:>11}{:>11}{:>7}{:>6}{:>6}\n", "", "ours", "bare", "peer",
+               "ours/bare", "peer/ours", "ours", "bare", "peer");
+    for (const Workload &workload : {
+             Workload{"Create, set 5 limits, destroy", &Contender::life_cycle, 31, 20, 100ms},
+             Workload{"Sample a held group", &Contender::sample, 101, 100, 0ms},
+             // A move waits for an RCU grace period, unless another has just done so.
+             Workload{"Start a process, node at rest", &Contender::start, 51, 1, 100ms},
+             Workload{"Start processes back to back", &Contender::start, 21, 20, 100ms},
+         })
+        compare(workload, contenders);
+    if (setup.v2)
+        fmt::print("A first device policy of 20 rules takes {} bpf() calls\n",
+                   device_policy_calls());
+    if (!quick)
+        report_scale();
+}
+
+} // namespace
+} // namespace bench
+
+int main(int argc, char **argv) try {
+    if (std::getenv("CGP_GUEST_MODE") == nullptr) // NOLINT(concurrency-mt-unsafe): one thread
+        throw std::runtime_error("this runs only in a test guest: use test/run bench");
+    bench::run(argc > 1 && std::string_view(argv[1]) == "--quick");
+    return 0;
+} catch (const std::exception &error) {
+    return std::fprintf(stderr, "bench: %s\n", error.what()) > 0 ? 1 : 2;
+}

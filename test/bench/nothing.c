@@ -1,0 +1,5 @@
+#include <unistd.h>
+
+void leave(void) {
+    _exit(0);
+}

@@ -1,0 +1,96 @@
+// The library's parsers.
+#include "bpf/compile.hpp"
+#include "core/ledger_format.hpp"
+#include "model/device_list.hpp"
+#include "model/limits.hpp"
+#include "model/mounts.hpp"
+#include "model/names.hpp"
+#include "model/size.hpp"
+#include "model/text.hpp"
+#include "targets.hpp"
+#include "topology/nvidia_report.hpp"
+
+namespace fuzz {
+namespace {
+
+using namespace cgp;
+
+// Each line as a size, a list, a limit and a name.
+void values(std::string_view input) {
+    const auto lines = split(input, "\n");
+    for (size_t number = 0; number < lines.size(); number++) {
+        const std::string_view line = lines[number];
+        if (number == 0) {
+            const uint64_t bytes = parse_size(line);
+            require(parse_size(std::to_string(bytes)) == bytes && format_size(bytes).size() < 16);
+        } else if (number == 1) {
+            const IdSet ids = IdSet::parse(line);
+            require(IdSet::parse(ids.str()) == ids);
+        } else if (number == 2) {
+            Limits().set_text(static_cast<uint8_t>(line[0]) % 16U, 0, line.substr(1));
+        } else {
+            require(("/" + clean_path(line) + "/").find("/../") == std::string::npos);
+            check_group_name(line);
+        }
+    }
+}
+
+void kernel_text(std::string_view input) {
+    const std::vector<Mount> mounts = parse_mounts(input);
+    hierarchy_of(mounts);
+    for (const Mount &mount : mounts)
+        if (const auto path = membership(input, mount); path && within(*path, mount.root))
+            require(path->ends_with(below(*path, mount.root)));
+    field(input, "oom");
+    parse_disk(assignment(input, "disk").value_or(""));
+    parse_kernel_limit(input);
+}
+
+// Lines that start with + allow. The first only gives the default.
+void device_policy(std::string_view input) {
+    DevicePolicy policy(input.starts_with('+'));
+    const auto lines = split(input, "\n");
+    for (size_t number = 1; number < lines.size(); number++) {
+        const DeviceRule rule = DeviceRule::parse(lines[number].substr(1));
+        require(DeviceRule::parse(rule.str()) == rule);
+        policy.add(lines[number][0] == '+', rule);
+    }
+    require(!bpf::compile(policy).empty());
+    for (const DeviceRule &rule : flatten(policy, true, {}).exceptions)
+        require(parse_device_list(rule.str()).exceptions == std::vector{rule});
+}
+
+void ledger_record(std::string_view input) {
+    const std::string stored = record_of("name", holder_of(Record::parse(input))).str();
+    require(record_of("name", holder_of(Record::parse(stored))).str() == stored);
+}
+
+void nvidia_smi(std::string_view input) {
+    mig_uuid(input, "GPU-1", 0);
+    parse_nvidia_report(input);
+}
+
+} // namespace
+
+std::vector<Target> core_targets() {
+    return {
+        {"values", "1.5 GiB\n0-3,8\n9 100\n123[4].srv", values},
+        {"kernel-text",
+         "35 24 0:30 / /sys/a\\040b rw - cgroup none rw,cpu\n4:cpu:/job\noom 1\ndisk=8:0",
+         kernel_text},
+        {"device-policy", "-\n+c *:* rwm\n-c 195:1 rw\n+b 8:* m", device_policy},
+        {"ledger-record",
+         R"({"bound":1,"charges":["1 memory_bytes 3"],"cpus":"4,6","devices":["c 1:2 rwm"],)"
+         R"("gpus":["GPU-5"],"mems":"1","mics":[],"name":"12.srv","placed_usec":8,)"
+         R"("request":["any cpus 2"],"shared":0,"state":"active"})",
+         ledger_record},
+        {"nvidia-smi",
+         "<nvidia_smi_log><gpu id=\"00000000:3B:00.0\"><uuid>GPU-1</uuid><minor_number>0"
+         "</minor_number><mig_mode><current_mig>Enabled</current_mig></mig_mode><mig_devices>"
+         "<mig_device><index>0</index><gpu_instance_id>3</gpu_instance_id><compute_instance_id>0"
+         "</compute_instance_id></mig_device></mig_devices></gpu></nvidia_smi_log>\n"
+         "GPU 0: A100 (UUID: GPU-1)\n  MIG 1g.5gb Device 0: (UUID: MIG-2)\n",
+         nvidia_smi}};
+}
+
+} // namespace fuzz

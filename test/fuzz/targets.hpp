@@ -1,0 +1,24 @@
+// One entry for each parser. A target returns, or throws the parser's own kind of error.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fuzz {
+
+struct Target {
+    std::string_view name;
+    std::string_view seed; // a valid input
+    void (*run)(std::string_view input);
+};
+
+std::vector<Target> core_targets();
+std::vector<Target> adapter_targets();
+
+// Aborts unless a property holds.
+void require(bool holds);
+// The path of a file with this content, for parsers that read their own.
+std::string file_holding(std::string_view content);
+
+} // namespace fuzz
