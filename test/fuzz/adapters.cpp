@@ -5,7 +5,9 @@
 #include "common/json.hpp"
 #include "common/text.hpp"
 #include "mcfloat/config.hpp"
+#include "mcfloat/drivers/driver.hpp"
 #include "mcfloat/ranges.hpp"
+#include "mcfloat/scan.hpp"
 #include "mcfloat/simulate/workload.hpp"
 #include "pbs/events/message.hpp"
 #include "pbs/rules/config.hpp"
@@ -55,6 +57,24 @@ void mcfloat_config(std::string_view input) try {
     require(*refusal.what() != '\0');
 }
 
+// The answers to one run's commands, in their order, between form feeds.
+template <mcfloat::Scheduler scheduler>
+void mcfloat_answers(std::string_view input) try {
+    const mcfloat::Config config{.scheduler = scheduler,
+                                 .multicore_queues = {"mc"},
+                                 .single_core_queues = {"sc"},
+                                 .candidates = {"n1"}};
+    const mcfloat::Runner run = [&](const mcfloat::Command & /*command*/) {
+        return std::string(mcfloat::take_until(input, '\f'));
+    };
+    const auto make_driver = scheduler == mcfloat::Scheduler::slurm ? mcfloat::make_slurm_driver
+                                                                    : mcfloat::make_pbs_driver;
+    for (const mcfloat::Node &node : make_driver(config, run)->read_snapshot().candidates)
+        require(node.free >= 0 && node.free <= node.slots);
+} catch (const std::runtime_error &refusal) {
+    throw adapter::Failure(CGP_E_INVALID, refusal.what());
+}
+
 void mcfloat_trace(std::string_view input) {
     mcfloat::sim::read_swf(input, "input", 8);
 }
@@ -82,6 +102,24 @@ std::vector<Target> adapter_targets() {
          R"({"scheduler": "slurm", "multicore_queues": ["mc"], "single_core_queues": ["sc"],)"
          R"("candidates": ["td[070-085,090]", "r[1-2]n[1-4]"], "maxdrain": 2, "maxfree": 9})",
          mcfloat_config},
+        {"mcfloat-slurm",
+         "NodeName=n1 CPUAlloc=2 CPUTot=8 State=MIXED\n"
+         "NodeName=n2 CPUAlloc=0 CPUTot=8 State=DOWN\n\f"
+         "ST|PARTITION|CPUS|NODELIST|REASON\nPD|mc|8||Priority\nR|sc|2|n1|None\n\f"
+         "PartitionName=mc Nodes=n[1-2] TotalNodes=2\n"
+         "PartitionName=sc Nodes=(null) TotalNodes=0\n",
+         mcfloat_answers<mcfloat::Scheduler::slurm>},
+        {"mcfloat-openpbs",
+         "n1\n     state = free\n     jobs = 1.srv/0, 2[4].srv/1\n"
+         "     resources_available.mcfloat = mc\n     resources_available.ncpus = 8\n"
+         "     resources_assigned.ncpus = 2\n\n\f"
+         "Queue: mc\n    state_count = Queued:1 Begun\n\t:1 \n    started = True\n\n\f7[2].srv\n",
+         mcfloat_answers<mcfloat::Scheduler::openpbs>},
+        {"mcfloat-torque",
+         "n1\n     state = free\n     np = 16\n     properties = mc\n"
+         "     jobs = 0-3,6/7[1].srv,4/8.srv\n\n\f"
+         "Queue: mc\n    state_count = Queued:1 Held:0 \n    started = True\n\n",
+         mcfloat_answers<mcfloat::Scheduler::torque>},
         {"mcfloat-trace",
          "; MaxProcs: 8\n1 0 5 60 1 -1 -1 1 99 -1 1 1 1 -1 1 -1 -1 -1\n"
          "2 9 5 60 8 -1 -1 8 99 -1 1 1 1 -1 1 -1 -1 -1\n",
