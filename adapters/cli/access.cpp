@@ -45,6 +45,9 @@ bool names_a_scheduler(std::string_view name) {
 }
 
 Target find_to_change(const std::string &root, const std::string &name) {
+    // As in "job/$step" with the variable unset, which must not hit the whole job.
+    if (!name.starts_with('/') && (name.ends_with('/') || name.find("//") != std::string::npos))
+        fail(fmt::format("'{}' lacks a name after a slash", name));
     Target target = name.starts_with('/') || names_a_scheduler(name)
                         ? Tree(root).find(name)
                         : find_created(root.empty() ? default_root() : root, name);

@@ -13,6 +13,11 @@ namespace {
 constexpr const char *viewed_job = "A job's id, as in 1234, slurm:1234 or 1234/step_0; or a path";
 constexpr const char *changed_job = "A name given to create; a job, as in slurm:1234; or a path";
 
+// An unset shell variable must not select the default.
+CLI::Validator not_empty() {
+    return {[](const std::string &text) { return text.empty() ? "must not be empty" : ""; }, ""};
+}
+
 // One subcommand, with the flags that several share.
 class Command {
 public:
@@ -26,7 +31,6 @@ public:
     CLI::App *operator->() const { return app_; }
 
     Command &root(const char *help = "Work below this cgroup, and take its children for jobs") {
-        // An unset shell variable must not select the default.
         app_->add_option("--root", arguments_.root, help)->type_name("PATH")->check(not_empty());
         return *this;
     }
@@ -82,11 +86,6 @@ public:
     }
 
 private:
-    static CLI::Validator not_empty() {
-        return {[](const std::string &text) { return text.empty() ? "must not be empty" : ""; },
-                ""};
-    }
-
     CLI::Option *add_limit(const LimitFlag &flag) {
         auto &values = arguments_.limits.values;
         if (flag.unit == Unit::toggle)
@@ -128,7 +127,8 @@ void add_run(CLI::App &program, Arguments &arguments) {
                 "cgplugin run --memory 1.5G --cpus 0-3 --report job.json -- make -j4");
     run.root("Make the group below this cgroup; default: the caller's, or a new scope").limits();
     run->add_option("--report", arguments.output, "Write the outcome as JSON; - is standard output")
-        ->type_name("FILE");
+        ->type_name("FILE")
+        ->check(not_empty());
     run.flag("-q,--quiet", arguments.quiet, "Print no summary unless a limit hit the command")
         .timeout();
     // For the help alone: take_command() has removed these words.
@@ -176,7 +176,8 @@ void add_viewers(CLI::App &program, Arguments &arguments) {
                     "cgplugin metrics --output /var/lib/prometheus/node-exporter/cgplugin.prom");
     metrics.root().json();
     metrics->add_option("-o,--output", arguments.output, "Replace this file atomically")
-        ->type_name("FILE");
+        ->type_name("FILE")
+        ->check(not_empty());
 }
 
 void add_sweep(CLI::App &program, Arguments &arguments) {
@@ -201,7 +202,8 @@ void add_sweep(CLI::App &program, Arguments &arguments) {
     sweep
         ->add_option("--keep-from", arguments.keep_file,
                      "The same, one a line; - is standard input")
-        ->type_name("FILE");
+        ->type_name("FILE")
+        ->check(not_empty());
 }
 
 void add_changers(CLI::App &program, Arguments &arguments) {
@@ -241,7 +243,8 @@ void add_changers(CLI::App &program, Arguments &arguments) {
                  "cgplugin kill --signal TERM job42");
     kill.root().timeout().job(changed_job);
     kill->add_option("-s,--signal", arguments.signal, "Send this instead, and do not wait")
-        ->type_name("SIGNAL");
+        ->type_name("SIGNAL")
+        ->check(not_empty());
 
     Command(program, arguments, "destroy", destroy_command,
             "Kill a job, print its final figures and remove its group",

@@ -129,13 +129,17 @@ int attach_command(const Arguments &arguments) {
 }
 
 int limit_command(const Arguments &arguments) {
-    const Confinement confinement(arguments.limits);
+    if (!arguments.limits.device_rules.empty() && arguments.limits.devices_default.empty())
+        fail("device rules replace the group's whole policy; say with --devices-default what holds "
+             "for other devices");
+    Confinement confinement(arguments.limits);
     if (confinement.controllers() == 0)
         fail("no limit to change; 'cgplugin show' prints the limits, and --help lists the flags");
-    confinement.apply(
-        open_named(arguments.root, arguments.job, confinement.controllers(), &confinement)
-            .group.get(),
-        (arguments.force ? CGP_APPLY_FORCE : 0) | (arguments.dry_run ? CGP_APPLY_DRY_RUN : 0));
+    const Access access =
+        open_named(arguments.root, arguments.job, confinement.controllers(), &confinement);
+    confinement.apply(access.context.get(), access.group.get(),
+                      (arguments.force ? CGP_APPLY_FORCE : 0) |
+                          (arguments.dry_run ? CGP_APPLY_DRY_RUN : 0));
     return 0;
 }
 

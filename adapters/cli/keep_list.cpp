@@ -42,9 +42,12 @@ void KeepList::check_for(const std::string &scheduler) const {
 
 bool KeepList::holds(const Job &job) const {
     const auto means_job = [&job](const std::string &name) {
+        // A path may start with the mount point, and end in a group within the job.
+        if (name.starts_with('/'))
+            return (name + "/").find(job.path + "/") != std::string::npos;
         // PBS prints a server's name in full, short, or cut off.
-        const std::string id = job.scheduler == "pbs" ? name.substr(0, name.find('.')) : name;
-        return is_named(job, id);
+        return is_named(job,
+                        name.substr(0, name.find_first_of(job.scheduler == "pbs" ? "./" : "/")));
     };
     return std::any_of(lines_.begin(), lines_.end(), means_job) ||
            std::any_of(words_.begin(), words_.end(), means_job);

@@ -90,8 +90,9 @@ std::optional<Job> job_in_known_layout(Names names) {
 bool is_infrastructure(const std::string &parent, const std::string &name) {
     if (name == "system")
         return leads_to_jobs(parent) && parent.find("slurm") != std::string::npos;
-    if (parent == "/" || parent.ends_with(".slice"))
-        for (const char *unit : {".service", ".scope", ".mount", ".socket", ".swap"})
+    const bool user_manager = parent.substr(parent.rfind('/') + 1).starts_with("user@");
+    if (parent == "/" || parent.ends_with(".slice") || user_manager)
+        for (const char *unit : {".slice", ".service", ".scope", ".mount", ".socket", ".swap"})
             if (name.ends_with(unit))
                 return true;
     return name == supervisor_leaf;

@@ -133,6 +133,12 @@ adapter::Devices device_policy(const LimitArguments &arguments) {
     return devices;
 }
 
+bool accounts_swap(cgp_context *context) {
+    uint32_t features = 0;
+    call(cgp_context_features, context, &features);
+    return (features & CGP_FEATURE_SWAP) != 0;
+}
+
 } // namespace
 
 std::span<const LimitFlag> limit_flags() {
@@ -178,9 +184,7 @@ void Confinement::forbid_swap_unless_granted(cgp_context *context) {
     if (memory_max == CGP_UNLIMITED || sets(CGP_LIMIT_SWAP_MAX_BYTES))
         return;
 
-    uint32_t features = 0;
-    call(cgp_context_features, context, &features);
-    if ((features & CGP_FEATURE_SWAP) != 0)
+    if (accounts_swap(context))
         call(cgp_limits_set, limits_.get(), CGP_LIMIT_SWAP_MAX_BYTES, 0, 0);
     else if ((cgp_context_v2_controllers(context) & memory) == 0 && !sets(CGP_LIMIT_SWAPPINESS))
         call(cgp_limits_set, limits_.get(), CGP_LIMIT_SWAPPINESS, 0, 0);
@@ -199,7 +203,12 @@ adapter::Group Confinement::create(cgp_context *context, cgp_group *parent,
     return adapter::make<adapter::Group>(cgp_group_create, parent, name.c_str(), &options);
 }
 
-void Confinement::apply(cgp_group *group, uint32_t extra_flags) const {
+void Confinement::apply(cgp_context *context, cgp_group *group, uint32_t extra_flags) {
+    uint64_t memory_max = 0;
+    cgp_limits_get(limits_.get(), CGP_LIMIT_MEMORY_MAX_BYTES, 0, &memory_max);
+    if (memory_max == CGP_UNLIMITED && !sets(CGP_LIMIT_SWAP_MAX_BYTES) && accounts_swap(context))
+        call(cgp_limits_set, limits_.get(), CGP_LIMIT_SWAP_MAX_BYTES, 0, CGP_UNLIMITED);
+
     const uint32_t all_flags = apply_flags_ | extra_flags;
     // A limit that will be refused must not leave a new policy behind.
     if (devices_ && (all_flags & CGP_APPLY_DRY_RUN) == 0) {

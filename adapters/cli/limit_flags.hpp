@@ -37,8 +37,8 @@ public:
     void add_controllers(cgp_context_options &options) const;
     // Makes a group in which --memory without --swap means no swap.
     adapter::Group create(cgp_context *context, cgp_group *parent, const std::string &name);
-    // Changes only what was named.
-    void apply(cgp_group *group, uint32_t flags) const;
+    // Changes only what was named, but --memory max without --swap lifts both.
+    void apply(cgp_context *context, cgp_group *group, uint32_t flags);
 
 private:
     void forbid_swap_unless_granted(cgp_context *context);

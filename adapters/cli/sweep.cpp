@@ -52,6 +52,10 @@ std::map<std::string, std::vector<Job>> find_orphans(const Tree &tree, const Arg
         if (job.scheduler != jobs.front().scheduler)
             fail(fmt::format("{} holds the jobs of both {} and {}; choose with --scheduler",
                              arguments.root, jobs.front().scheduler, job.scheduler));
+        // Several slurmds may share a host, and a list is usually that of one.
+        if (job.root != jobs.front().root)
+            fail(fmt::format("there are such jobs in both {} and {}; choose with --root",
+                             jobs.front().root, job.root));
         if (!keep.holds(job))
             orphans[parent_path(job.path)].push_back(job);
     }

@@ -30,10 +30,21 @@ void add_part(Job &job, Job part) {
     job.other_paths.push_back(part.path);
 }
 
-void join_split_runs(std::vector<Job> &sorted_jobs) {
+bool limits_memory(const Tree &tree, const Job &job) {
+    const adapter::Group group = tree.open(job.path);
+    char *directory = nullptr;
+    const bool found = group && cgp_group_directory(group.get(), CGP_CONTROLLER_MEMORY, &directory,
+                                                    nullptr) == CGP_OK;
+    cgp_free(directory);
+    return found;
+}
+
+// Two in one tree are no parts of one run, but namesakes from two pid namespaces.
+void join_split_runs(const Tree &tree, std::vector<Job> &sorted_jobs) {
     std::vector<Job> jobs;
     for (Job &job : sorted_jobs) {
-        if (!jobs.empty() && job.scheduler == "run" && jobs.back().name() == job.name())
+        if (!jobs.empty() && job.scheduler == "run" && jobs.back().name() == job.name() &&
+            !(limits_memory(tree, jobs.back()) && limits_memory(tree, job)))
             add_part(jobs.back(), std::move(job));
         else
             jobs.push_back(std::move(job));
@@ -141,7 +152,7 @@ std::vector<Job> Tree::jobs() const {
         return comes_before(one.name(), other.name());
     });
     if (cgp_context_hierarchy(context_.get()) != CGP_HIERARCHY_V2)
-        join_split_runs(jobs);
+        join_split_runs(*this, jobs);
     return jobs;
 }
 

@@ -41,6 +41,12 @@ bool remove_if_unused(cgp_group *group) {
     return true;
 }
 
+bool has_steps(cgp_group *job) {
+    const auto children = array<std::string, char *>(cgp_group_children, job);
+    return std::any_of(children.begin(), children.end(),
+                       [](const std::string &name) { return name.starts_with("step_"); });
+}
+
 void remove_job_after_last_step(const Node &node, const StepId &id, cgp_group *job) {
     const auto steps = claimed_steps(state_directory(node.site));
     const auto is_sibling = [&](const StepId &other) {
@@ -48,9 +54,9 @@ void remove_job_after_last_step(const Node &node, const StepId &id, cgp_group *j
     };
     if (std::any_of(steps.begin(), steps.end(), is_sibling))
         return;
-    // On v1 the job's group holds the slurmstepds, and so whatever they left running.
-    if (job && !remove_if_unused(job) &&
-        array<std::string, char *>(cgp_group_children, job).empty())
+    // On v1 the job's group holds the slurmstepds, and so whatever they left running. Exporters
+    // make groups of their own in it.
+    if (job && !remove_if_unused(job) && !has_steps(job))
         destroy(job, first_timeout_ms, false);
     if (node.v2)
         return;
@@ -100,12 +106,14 @@ void remove_step(const Node &node, const StepId &id, const StepGroups &groups, C
     }
 }
 
-void sweep(const Node &node) {
-    attempt("look for steps without a slurmstepd", [&] {
+void sweep(const Node &node, Level level) {
+    const auto each_claim = [&] {
         const RootLock lock(node.context.get());
         for (const StepId &id : claimed_steps(state_directory(node.site)))
-            attempt("clear up step " + display_name(id), [&] { remove_orphan(node, id); });
-    });
+            attempt(
+                "clear up step " + display_name(id), [&] { remove_orphan(node, id); }, level);
+    };
+    attempt("look for steps without a slurmstepd", each_claim, level);
 }
 
 } // namespace adapter::slurm

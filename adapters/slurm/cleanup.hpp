@@ -20,6 +20,7 @@ void remove_step(const Node &node, const StepId &id, const StepGroups &groups, C
                  bool orphaned);
 
 // Removes every step whose slurmstepd is dead, and logs what it cannot. The caller holds no claim.
-void sweep(const Node &node);
+// In slurmstepd that is no error, which would reach the standard error of an unrelated job.
+void sweep(const Node &node, Level level = Level::info);
 
 } // namespace adapter::slurm

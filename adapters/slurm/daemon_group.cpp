@@ -1,7 +1,11 @@
 #include "slurm/daemon_group.hpp"
 
+#include "common/files.hpp"
 #include "slurm/groups.hpp"
 
+#include <fmt/core.h>
+
+#include <sstream>
 #include <unistd.h>
 
 namespace adapter::slurm {
@@ -10,6 +14,22 @@ namespace {
 constexpr uint32_t limited = CGP_CONTROLLER_CPUSET | CGP_CONTROLLER_MEMORY;
 constexpr const char *v1_name = "system";
 constexpr std::string_view v2_leaf = "/slurmd";
+
+// When slurmd starts anew to reconfigure, the old one waits in the service's cgroup, where v2
+// allows no process once the leaf has limits.
+void gather_slurmds(const std::string &service, const char *leaf_name) {
+    auto how = options<cgp_context_options>();
+    how.root = CGP_ROOT_PATH;
+    how.controllers = CGP_CONTROLLER_FREEZER;
+    how.path = service.c_str();
+    const auto root = make<Group>(cgp_context_root, make<Context>(cgp_context_open, &how).get());
+    std::istringstream pids(
+        text(cgp_group_read, root.get(), CGP_CONTROLLER_FREEZER, "cgroup.procs"));
+    for (int32_t pid = 0; pids >> pid;)
+        if (pid != ::getpid() &&
+            read_file_if_present(fmt::format("/proc/{}/comm", pid), 64) == "slurmd\n")
+            attach(create_group(root.get(), leaf_name, CGP_CREATE_SHARED).get(), pid);
+}
 
 // A child of slurmd's service, since systemd resets the service's own limits at each reload. A
 // slurmd that was started by hand shares its cgroup with a shell, and moves to the scope.
@@ -23,6 +43,7 @@ Group enter_leaf(const Node &node) {
         attach(leaf.get(), ::getpid());
         return leaf;
     }
+    gather_slurmds(home, name);
     auto how = options<cgp_context_options>();
     how.root = CGP_ROOT_PATH;
     how.flags = node.site.enable_controllers ? CGP_CONTEXT_ENABLE_ANCESTORS : 0;

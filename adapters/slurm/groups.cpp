@@ -40,12 +40,12 @@ void set_cpuset(cgp_group *group, const std::string &cpus) {
     call(cgp_group_limit, group, limits.get(), 0U);
 }
 
-bool attempt(const std::string &what, const std::function<void()> &work) {
+bool attempt(const std::string &what, const std::function<void()> &work, Level level) {
     try {
         work();
         return true;
     } catch (const std::exception &failure) {
-        log(Level::error, "cannot " + what + ": " + failure.what());
+        log(level, "cannot " + what + ": " + failure.what());
         return false;
     }
 }

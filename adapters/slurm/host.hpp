@@ -50,6 +50,7 @@ struct StepInfo {
     Gatherer gatherer;
     // The step-wide number of the task that slurmstepd forked with this pid.
     std::function<std::optional<uint32_t>(int32_t)> task_of;
+    std::function<bool()> any_task_exited;
     // True once the tasks are over and slurmstepd clears up.
     std::function<bool()> ending;
 };

@@ -19,8 +19,6 @@ constexpr const char *parking = "system";
 constexpr uint64_t least_systemd_timeout_ms = 30'000;
 
 void mount_v1_trees(const std::string &mount_point) {
-    if (boost::filesystem::exists(mount_point + "/cgroup.controllers"))
-        return;
     for (const char *name : {"freezer", "cpuset", "memory", "devices", "cpuacct"}) {
         const std::string tree = fmt::format("{}/{}", mount_point, name);
         if (boost::filesystem::exists(tree + "/tasks"))
@@ -42,6 +40,9 @@ cgp_context_options common_options(const Node &node) {
                       CGP_CONTROLLER_DEVICES | CGP_CONTROLLER_CPUACCT;
     if (node.v2)
         how.controllers |= CGP_CONTROLLER_CPU | extra_controllers(node.site.extra_controllers);
+    // Jobs that began under an earlier pids_max have groups there.
+    else if (boost::filesystem::exists(node.site.mount_point + "/pids" + v1_root_path(node.site)))
+        how.controllers |= CGP_CONTROLLER_PIDS;
     if (node.options.pids_max)
         how.required_controllers = CGP_CONTROLLER_PIDS;
     if (node.v2 && (node.site.enable_controllers || node.site.ignore_systemd))
@@ -93,11 +94,10 @@ Context open_scope(const Node &node, const std::string &path) {
 } // namespace
 
 bool host_is_v2(const Site &site) {
-    if (site.automount)
+    const bool v2 = boost::filesystem::exists(site.mount_point + "/cgroup.controllers");
+    if (!v2 && site.automount)
         mount_v1_trees(site.mount_point);
-    uint32_t hierarchy = 0;
-    call(cgp_host_hierarchy, &hierarchy);
-    return hierarchy == CGP_HIERARCHY_V2;
+    return v2;
 }
 
 std::string state_directory(const Site &site) {

@@ -7,7 +7,7 @@
 
 namespace adapter::slurm {
 
-// A hybrid host counts as v1, as it does for Slurm. Mounts v1's trees first if cgroup.conf asks.
+// By what is at CgroupMountpoint, as for Slurm. Mounts v1's trees if cgroup.conf asks.
 bool host_is_v2(const Site &site);
 // Where the plugin keeps its files, in slurmd's spool directory.
 std::string state_directory(const Site &site);

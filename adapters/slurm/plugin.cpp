@@ -15,7 +15,7 @@ void Plugin::start_in_slurmd(const Site &site) {
     root_directory_ = v2 ? node_->directory() : "";
     // Before slurmd counts the CPUs that it can see.
     attempt("lift slurmd's old limits", [&] { free_daemon_group(*node_); });
-    sweep(*node_);
+    sweep(*node_, Level::error);
     log(Level::info,
         fmt::format("version {} keeps jobs in {}", cgp_version(),
                     text(cgp_group_cgroup_path, node_->root.get(), CGP_CONTROLLER_FREEZER)));

@@ -1,5 +1,6 @@
 #include <boost/filesystem/path.hpp>
 
+#include <algorithm>
 #include <cstring>
 
 #include "slurm/release.hpp"
@@ -98,10 +99,16 @@ StepInfo read_step(stepd_step_rec_t *record, bool v2) {
         }
         return std::nullopt;
     };
+    const auto any_task_exited = [record] {
+        return record->task &&
+               std::any_of(record->task, record->task + record->node_tasks,
+                           [](const stepd_step_task_info_t *task) { return task && task->exited; });
+    };
     return {.id = {record->uid, record->step_id.job_id, job_group(record->step_id, v2), name},
             .gid = record->gid,
             .gatherer = read_gatherer(v2),
             .task_of = task_of,
+            .any_task_exited = any_task_exited,
             .ending = [record] { return record->state == SLURMSTEPD_STEP_ENDING; }};
 }
 

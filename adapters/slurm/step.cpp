@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <chrono>
 #include <csignal>
 #include <sys/stat.h>
@@ -85,7 +86,8 @@ void Step::create_groups() {
     if (!node_.v2)
         return attach(groups_.job.get(), ::getpid());
     groups_.step = create_group(groups_.job.get(), name);
-    attach(create_group(groups_.step.get(), "slurm").get(), ::getpid());
+    own_leaf_ = create_group(groups_.step.get(), "slurm");
+    attach(own_leaf_.get(), ::getpid());
 }
 
 // Made at first use, when the job has its cpuset, so that v1 need not narrow this one too.
@@ -99,7 +101,8 @@ cgp_group *Step::payload() {
     cgp_group *made = groups_.payload(node_.v2);
     if (const auto most = node_.options.pids_max)
         set_limits(made, {{CGP_LIMIT_PIDS_MAX, *most}});
-    if (node_.options.oom_kill_step)
+    // The extern step holds the job's namespaces, and must outlive the logins that it adopts.
+    if (node_.options.oom_kill_step && info_.id.step != "extern")
         kill_all_on_oom();
     return made;
 }
@@ -215,7 +218,13 @@ std::vector<int32_t> Step::pids() {
         // Slurm lists once in each poll. The record's own peak is the better for every sample.
         if (!node_.options.record_file.empty())
             attempt("sample the step", [&] { sample(payload(), CGP_SAMPLE_MEMORY); });
-        return tasks_->pids();
+        std::vector<int32_t> pids = tasks_->pids();
+        // A TaskEpilog runs beside slurmstepd, and Slurm can cancel only what is listed.
+        if (own_leaf_ && info_.any_task_exited())
+            for (const int32_t pid : array<int32_t>(cgp_group_pids, own_leaf_.get(), 0U))
+                if (pid != ::getpid())
+                    pids.push_back(pid);
+        return pids;
     }
     report_verdict();
     uint32_t state = 0;
@@ -265,9 +274,16 @@ void Step::kill() {
     }
 }
 
+// Slurm may make this figure the job's new limit, so it is all that the job cannot do without.
 Usage Step::job_usage() {
-    const Stats stats = sample(groups_.job.get(), job_meter_.wanted());
-    return job_meter_.usage([&](uint32_t key) { return statistic(stats.get(), key); });
+    const Stats stats = sample(groups_.job.get(), job_meter_.wanted() | CGP_SAMPLE_CHARGED);
+    const auto figure = [&](uint32_t key) { return statistic(stats.get(), key); };
+    Usage usage = job_meter_.usage(figure);
+    const uint64_t charged = figure(CGP_STAT_MEMORY_CHARGED_BYTES).value_or(0);
+    const uint64_t cache = figure(CGP_STAT_MEMORY_CACHE_BYTES).value_or(0);
+    if (usage.rss)
+        usage.rss = std::max(*usage.rss, charged - std::min(charged, cache));
+    return usage;
 }
 
 uint64_t Step::oom_kills() {

@@ -52,6 +52,7 @@ private:
     StepInfo info_;
     std::optional<Claim> claim_;
     StepGroups groups_;
+    Group own_leaf_; // slurmstepd's, on v2
     std::optional<Tasks> tasks_;
     std::optional<OomWatch> oom_watch_;
     Meter job_meter_;

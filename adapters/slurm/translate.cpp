@@ -44,7 +44,8 @@ Meter::Meter(const Gatherer &gatherer, const Options &options)
     : gatherer_(gatherer), charged_(options.charged_rss && !gatherer.no_file_cache) {}
 
 uint32_t Meter::wanted() const {
-    return CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY | (charged_ ? CGP_SAMPLE_CHARGED : 0);
+    return CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY | (charged_ ? CGP_SAMPLE_CHARGED : 0) |
+           (gatherer_.takes_vmem ? CGP_SAMPLE_SWAP : 0);
 }
 
 Usage Meter::usage(const std::function<std::optional<uint64_t>(uint32_t)> &statistic) {
@@ -56,7 +57,8 @@ Usage Meter::usage(const std::function<std::optional<uint64_t>(uint32_t)> &stati
         .peak = statistic(charged_ ? CGP_STAT_MEMORY_PEAK_BYTES : CGP_STAT_MEMORY_OWN_PEAK_BYTES),
         .major_faults = statistic(CGP_STAT_MAJOR_FAULTS)};
     if (own && gatherer_.takes_vmem)
-        usage.vmem = *own + statistic(CGP_STAT_MEMORY_CACHE_BYTES).value_or(0);
+        usage.vmem = *own + statistic(CGP_STAT_MEMORY_CACHE_BYTES).value_or(0) +
+                     statistic(CGP_STAT_SWAP_BYTES).value_or(0);
 
     // Without a field for the peak, each new peak stands in for the current value once. Not where
     // Slurm adds the tasks' values up and kills by the sum: their peaks need not have coincided.

@@ -24,7 +24,8 @@ static int create_group(cgp_group *root, const char *memory, cgp_group **group, 
     snprintf(name, sizeof name, "confine-%d", (int)getpid());
     cgp_limits *limits = NULL;
     int failed = cgp_limits_new(&limits, error) ||
-                 cgp_limits_set_text(limits, CGP_LIMIT_MEMORY_MAX_BYTES, 0, memory, error);
+                 cgp_limits_set_text(limits, CGP_LIMIT_MEMORY_MAX_BYTES, 0, memory, error) ||
+                 cgp_limits_set(limits, CGP_LIMIT_SWAP_MAX_BYTES, 0, 0, error);
     cgp_group_options options = {.size = sizeof options, .limits = limits};
     failed = failed || cgp_group_create(root, name, &options, group, error);
     cgp_limits_free(limits);

@@ -13,6 +13,7 @@ from ctypes import POINTER, byref, c_char_p, c_int32, c_uint32, c_uint64, c_void
 
 CONTEXT_TEMPORARY = 1 << 4
 LIMIT_MEMORY_MAX_BYTES = 1
+LIMIT_SWAP_MAX_BYTES = 4
 
 lib = ctypes.CDLL("libcgplugin.so.1")
 for function in (lib.cgp_error_message, lib.cgp_stat_name, lib.cgp_verdict_name):
@@ -63,6 +64,7 @@ def run(memory: str, command: list[str]) -> dict[str, object]:
         limits = acquire(stack, lib.cgp_limits_free, lib.cgp_limits_new)
         call(lib.cgp_limits_set_text, limits, LIMIT_MEMORY_MAX_BYTES, c_uint64(0),
              os.fsencode(memory))
+        call(lib.cgp_limits_set_text, limits, LIMIT_SWAP_MAX_BYTES, c_uint64(0), b"0")
         options = ContextOptions(size=ctypes.sizeof(ContextOptions), flags=CONTEXT_TEMPORARY)
         context = acquire(stack, lib.cgp_context_close, lib.cgp_context_open, byref(options))
         root = acquire(stack, lib.cgp_group_close, lib.cgp_context_root, context)

@@ -50,6 +50,7 @@ static int confine(struct node *node, struct job *job, const cgp_placement *plac
     int failed =
         cgp_limits_new(&limits, error) ||
         cgp_limits_set(limits, CGP_LIMIT_MEMORY_MAX_BYTES, 0, job->memory_bytes, error) ||
+        cgp_limits_set(limits, CGP_LIMIT_SWAP_MAX_BYTES, 0, 0, error) ||
         cgp_limits_set_text(limits, CGP_LIMIT_CPUS, 0, cgp_placement_cpus(placement), error) ||
         cgp_limits_set_text(limits, CGP_LIMIT_MEMS, 0, cgp_placement_mems(placement), error);
     cgp_group_options options = {.size = sizeof options, .limits = limits};

@@ -84,12 +84,12 @@ static void start_what_fits(struct node *node, struct queue *queue) {
 
 static void finish(struct node *node, struct queue *queue, size_t index) {
     struct job *job = &queue->jobs[index];
-    cgp_error *error = NULL;
     if (!job->group)
         return;
+    queue->running--;
+    cgp_error *error = NULL;
     if (job_finish(node, job, &error) != CGP_OK)
         complain(queue, job->name, error);
-    queue->running--;
 }
 
 /* Returns 0 if the watch itself has failed. */

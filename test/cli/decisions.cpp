@@ -74,6 +74,7 @@ TEST_CASE("Below a given root every child is a job, except units and a scheduler
     CHECK(name_at("/init.scope", "/") == "none");
     CHECK(name_at("/system.slice", "/") == "none");
     CHECK(name_at("/system.slice/ssh.service", "/system.slice") == "none");
+    CHECK(name_at("/user.slice/user@1.service/app.slice", "/user.slice/user@1.service") == "none");
     CHECK(name_at("/slurm/system", "/slurm") == "none");
     CHECK(name_at("/slurm/uid_0", "/slurm") == "none");
     CHECK(name_at("/slurm/uid_0/job_7", "/slurm") == "slurm:7");

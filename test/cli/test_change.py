@@ -32,6 +32,31 @@ def test_limits_change_under_a_running_job(job):
     assert process.wait(DEADLINE) == -signal.SIGKILL
 
 
+def test_a_memory_limit_can_be_lifted(job, start):
+    job("a", "--memory", "16M")
+    cgplugin("limit", "a", "--memory", "max")
+    script = '"$0" attach a $$ && exec "$1" anon 64M'
+    assert start("sh", "-c", script, PROGRAM, LOAD).wait(DEADLINE) == 0
+
+
+def test_a_device_policy_is_replaced_only_with_its_default(job):
+    job("a", "--deny-device", "/dev/zero")
+    assert "--devices-default" in cgplugin("limit", "a", "--deny-device", "/dev/full",
+                                           status=1).stderr
+    cgplugin("limit", "a", "--devices-default", "allow", "--deny-device", "/dev/full")
+    script = '"$0" attach a $$ && exec "$1" open /dev/zero r open /dev/full r'
+    assert subprocess.check_output(["sh", "-c", script, PROGRAM, LOAD], text=True) == (
+        "open: ok\nopen: EPERM\n")
+
+
+def test_an_unset_shell_variable_harms_no_job(job):
+    process = job("a")
+    cgplugin("destroy", "a/", status=1)
+    cgplugin("kill", "--signal", "", "a", status=2)
+    cgplugin("sweep", "--keep-from", "", "--keep-none", "--grace", "0", status=2)
+    assert not has_ended(process.pid)
+
+
 def test_a_frozen_job_takes_its_signal_only_once_thawed(job, start):
     job("a")
     shell = start("sh", "-c", "trap 'exit 5' USR1; read x; echo ready; read x")
@@ -98,6 +123,8 @@ def test_sweep_destroys_only_old_groups_that_are_not_kept(job):
     kept, orphan = job("kept"), job("orphan")
     assert results("--keep", "kept", "--grace", "1000") == {"orphan": "too_young"}
     assert results("--keep", "kept", "--grace", "0", "--dry-run") == {"orphan": "would_remove"}
+    for name in "manual:kept/step", data("show", "kept")["cgroup"]:
+        assert results("--keep", name, "--grace", "1000") == {"orphan": "too_young"}
     assert not has_ended(orphan.pid)
     assert results("--keep-from", "-", "--grace", "0", input="\ufeffkept\r\n") == {
         "orphan": "removed"}
@@ -112,3 +139,13 @@ def test_sweep_keeps_to_one_schedulers_jobs(roots, start):
     assert results("--scheduler", "slurm", "--keep", "1", "--grace", "0") == {"2": "removed"}
     assert [found["name"] for found in data("ls")["jobs"]] == ["pbs:2.server", "slurm:1"]
     assert any(folder.endswith(SLURM + "/system") for folder in cgroups_named("system"))
+
+
+def test_sweep_takes_the_list_of_one_slurmd_for_no_other(roots):
+    other = "/n2_slurmstepd.scope" if MODE == "v2" else "/slurm_n2"
+    roots += [SLURM, other]
+    plant(SLURM_JOBS + "/job_1")
+    plant(SLURM_JOBS.replace(SLURM, other) + "/job_2")
+    words = "--scheduler", "slurm", "--keep", "1", "--grace", "0"
+    assert "choose with --root" in cgplugin("sweep", *words, status=1).stderr
+    assert results("--root", SLURM, *words) == {} and cgroups_named("job_2")

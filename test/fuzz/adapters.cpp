@@ -44,7 +44,7 @@ void cli_files(std::string_view input) {
     // Without a slash, an include line stays in the fuzzer's own folder.
     if (input.find('/') == std::string_view::npos) {
         cli::doctor::SlurmFile(file_holding(input)).get("CgroupPlugin");
-        cli::doctor::judge_pam(cli::doctor::read_pam_stack(".", "input"));
+        cli::doctor::judge_pam(cli::doctor::read_pam_stack(".", "input"), true);
     }
     cli::KeepList().add(input);
 }

@@ -89,6 +89,7 @@ def measure(folder, count):
 
 def main():
     print(f"{'':10}{'1,000 nodes':>14}{'10,000 nodes':>14}{'ratio':>8}{'peak':>10}")
+    missed = False
     for scheduler in ("slurm", "openpbs", "torque"):
         with tempfile.TemporaryDirectory() as scratch:
             sizes = {count: Path(scratch, str(count)) for count in (1000, 10000)}
@@ -102,7 +103,9 @@ def main():
         peak = max(run[1][1] for run in rounds)
         print(f"{scheduler:10}{small * 1000:11.0f} ms{large * 1000:11.0f} ms{large / small:8.1f}"
               f"{peak:7.0f} MB")
-    print("The aim is a ratio of at most 12, and a peak under 500 MB.")
+        missed |= large / small > 12 or peak >= 500
+    print("The aim is a ratio of at most 12, and a peak under 500 MB:",
+          "missed" if missed else "met")
 
 
 if __name__ == "__main__":

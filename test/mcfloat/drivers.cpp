@@ -61,7 +61,7 @@ Cluster slurm() {
                        "NodeName=old10 CPUAlloc=0 CPUTot=8 State=IDLE\n"},
              {"squeue", "ST|PARTITION|CPUS|NODELIST|REASON\n"
                         "PD|score|1||Priority\nPD|other,cms|8||Resources\n"
-                        "PD|atlas|8||QOSMaxJobsPerUserLimit\n"
+                        "PD|atlas|8||QOSMaxJobsPerUserLimit\nPD|atlas|8||BadConstraints\n"
                         "PD|atlas|8||launch failed requeued held\n"
                         "PD|atlas|8||ReqNodeNotAvail, UnavailableNodes:n2\n"
                         "R|atlas|8|n1|None\nR|cms|8|big,n1|None\nR|score|2|n2|None\n"}}};
@@ -97,6 +97,12 @@ Cluster openpbs() {
 TEST_CASE("Slurm's answers become a snapshot") {
     CHECK(slurm().summary() == "2 waiting; n1 14 2 0 2 dedicated; n2 16 14 1 0 offline; "
                                "n3 8 8 0 0 dedicated torn");
+}
+
+TEST_CASE("a partition may hold nodes that Slurm does not show") {
+    Cluster cluster = slurm();
+    cluster.replace("partitions", "old[08-10] TotalNodes=4", "old[08-10],future TotalNodes=5");
+    CHECK(cluster.summary() == slurm().summary());
 }
 
 TEST_CASE("Torque's old and new job lists become a snapshot") {

@@ -108,5 +108,6 @@ def test_status_shows_the_pool_and_the_next_moves_and_changes_nothing(torque):
 @pytest.mark.parametrize("scheduler", ["slurm", "openpbs", "torque"])
 def test_the_sample_configurations_are_valid(scheduler):
     result = subprocess.run(["env", "PATH=/nonexistent", shutil.which("mcfloat"), "--dry-run",
-                             "-c", SITE_FILES / f"{scheduler}.json"], capture_output=True, text=True)
+                             "-c", SITE_FILES / f"{scheduler}.json"],
+                            capture_output=True, text=True)
     assert "could not be started from PATH" in result.stderr

@@ -162,7 +162,7 @@ TEST_CASE("a resumed job never shares CPUs with a newer one") {
     }
     SECTION("or others") {
         CHECK(host.place("new", {{1}}) == "0 / 0");
-        CHECK(host.resume("old") == "4,6 / 1");
+        CHECK(host.resume("old") == "4,6 / 0-1");
     }
     SECTION("or it waits") {
         host.place("new", {{3}});
@@ -182,6 +182,7 @@ TEST_CASE("a suspended job keeps its GPU unless it lends it, and resumes with no
     host.suspend("old");
     CHECK(host.try_place("new", {{.gpus = 2}}) == CGP_E_BUSY);
     host.suspend("old", CGP_SUSPEND_LEND_ACCELERATORS);
+    CHECK(host.place("first", {{.cpus = 1, .gpus = 1}}) == "4 / 1 GPU-1");
     CHECK(host.place("new", {{.cpus = 1, .gpus = 1}}) == "0 / 0 GPU-0");
     const auto refused = host.try_resume("old");
     CHECK(refused == CGP_E_BUSY);

@@ -16,7 +16,9 @@ PACKAGES = {
         "/usr/lib*/libcgplugin.so", "/usr/lib*/pkgconfig/cgplugin.pc",
         "/usr/lib*/cmake/cgplugin/cgpluginConfig.cmake"]),
     "cgplugin": ("cgplugin", ["/usr/bin/cgplugin", "/usr/share/man/man1/cgplugin.1*",
-                              "/usr/share/bash-completion/completions/cgplugin"]),
+                              "/usr/share/bash-completion/completions/cgplugin",
+                              "/usr/bin/mcfloat", "/usr/share/man/man8/mcfloat.8*",
+                              "/usr/lib/systemd/system/mcfloat.timer", "/usr/*/mcfloat.cron"]),
     "cgplugin-slurm": ("cgplugin-slurm", ["/usr/lib*/slurm*/cgroup_cgplugin.so"]),
     "cgplugin-pbs": ("cgplugin-pbs", ["/usr/*.py"]),
 }

@@ -1,5 +1,4 @@
 """Prepares a test guest for the hook, and looks at jobs through the kernel alone."""
-import contextlib
 import os
 import shutil
 import stat
@@ -105,18 +104,6 @@ def plant_group(name, pid):
     group.mkdir()
     (group / "cgroup.procs").write_text(str(pid))
     return group
-
-
-@contextlib.contextmanager
-def frozen_disk():
-    """A process that writes to /mnt/frozen cannot be killed until the block ends."""
-    run("sh", "-ec", "truncate -s 8M /scratch/frozen; mke2fs -qF -t ext4 /scratch/frozen; "
-        "modprobe loop; mkdir -p /mnt/frozen; mount -o loop /scratch/frozen /mnt/frozen; "
-        "chmod 777 /mnt/frozen; fsfreeze -f /mnt/frozen")
-    try:
-        yield
-    finally:
-        run("sh", "-ec", "fsfreeze -u /mnt/frozen; umount -l /mnt/frozen; rm /scratch/frozen")
 
 
 def await_stuck(pid):

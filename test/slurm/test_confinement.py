@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from cluster import WORK, cgroup_of, job_groups, read, roots, run, sbatch, srun, wait_for
+from cluster import (WORK, cgroup_of, job_groups, read, roots, run, sbatch, slurmstepds, srun,
+                     wait_for)
 from site_files import RELEASE, V2
 
 PROBE = "load widen open /dev/fakegpu0 rw open /dev/fakegpu1 rw open /dev/fuse r"
@@ -58,6 +59,27 @@ def test_the_directories_are_those_of_the_stock_plugin(cluster):
     assert found == expected
     assert all(group.stat().st_mode & 0o555 == 0o555 for group in job_groups())
     assert re.search(r"/step_0/(user/)?task_[01]$", str(cgroup_of(task)))
+
+
+@pytest.mark.more
+def test_slurmstepd_counts_toward_the_job_and_not_the_step(cluster):
+    job = sbatch("exec load pid pause")
+    limited = cgroup_of(job.pids()[0]).parent
+    daemon = cgroup_of(slurmstepds()[f"{job.id}.batch"])
+    assert daemon.is_relative_to(limited.parents[1 if V2 else 0])
+    assert daemon.is_relative_to(limited) == (not V2 and not cluster.ours)
+
+
+@pytest.mark.more
+@pytest.mark.needs(since=(26, 5))
+def test_a_running_job_is_held_to_a_lowered_memory_limit(cluster):
+    job = sbatch("load ready await $SLURM_JOB_ID.go child anon 200M end", "--mem=400")
+    job.expect("ready")
+    run("scontrol", "update", f"JobId={job.id}", "MinMemoryNode=100")
+    wait_for(lambda: any(read(group / "memory.max") == f"{100 * MIB}\n" for group in job_groups()),
+             "the new limit")
+    job.go()
+    assert job.wait() == "OUT_OF_MEMORY"
 
 
 def test_each_task_opens_only_its_own_gpu(cluster):

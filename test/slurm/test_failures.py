@@ -56,13 +56,15 @@ def test_no_task_runs_on_cpus_that_it_was_not_given(cluster):
 
 @pytest.mark.more
 @pytest.mark.site(cgroup={"CgroupJobIdPaths": "yes"} if RELEASE >= (26, 5) else {})
-@pytest.mark.parametrize("fault", ["memory limit", "root cpuset"])
+@pytest.mark.parametrize("fault", ["memory limit", "root cpuset"] + ["devices"] * (not V2))
 def test_no_task_runs_after_a_control_file_fails(cluster, fault):
     previous = sbatch("true")
     previous.wait()
     if fault == "memory limit":
         below = f"job_{previous.id + 1}/memory." + ("max" if V2 else "limit_in_bytes")
         call, names = "write,pwrite64", [below, f"uid_1000/{below}"]
+    elif fault == "devices":
+        call, names = "write,pwrite64", [f"uid_1000/job_{previous.id + 1}/devices.deny"]
     else:
         call, names = "read,pread64", ["cpuset.mems.effective", "cpuset.mems"]
     with failing(cluster, call, *(root / name for root in roots() for name in names)):

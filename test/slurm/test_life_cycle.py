@@ -1,4 +1,5 @@
 """Suspend, cancel, requeue, restarts, and what a dead slurmstepd leaves."""
+import json
 import os
 import re
 import signal
@@ -7,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from cluster import (alive, cgroup_of, job_groups, read, run, sbatch, slurmstepds, srun, wait_for)
-from site_files import ETC, V2
+from cluster import (WORK, alive, cgroup_of, job_groups, read, run, sbatch, slurmstepds, srun,
+                     wait_for)
+from frozen_disk import frozen_disk
+from site_files import ETC, RECORDS, STRICT_OPTIONS, V2
 
 
 def cpu_ticks(pid):
@@ -80,6 +83,47 @@ def test_a_dead_slurmstepds_suspended_processes_are_gone_when_slurmd_starts(clus
     if not cluster.ours and not V2:
         (freezer / "freezer.state").write_text("THAWED")
     run("scancel", job.id)
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+@pytest.mark.site(options=STRICT_OPTIONS)
+def test_an_orphan_that_cannot_be_killed_is_tried_again_and_recorded(cluster):
+    with frozen_disk() as folder:
+        job = sbatch(f"exec load pid touch {folder}/file")
+        orphan = job.pids()[0]
+        wait_for(lambda: "percpu_rwsem" in read(Path(f"/proc/{orphan}/wchan")), "state D")
+        kill_slurmstepd(f"{job.id}.batch")
+        run("scancel", job.id)
+        other = sbatch("load say unharmed")
+        assert other.wait() == "COMPLETED" and other.output == "unharmed\n"
+        assert re.search(rf"clear up step {job.id}\.batch: .*\b{orphan}\b", cluster.log())
+    srun("true")
+    assert not alive(orphan)
+    assert any(record["orphaned"] for record in map(json.loads, read(RECORDS).splitlines())
+               if record["job_id"] == job.id)
+
+
+@pytest.mark.more
+@pytest.mark.site(slurm={"TaskEpilog": "/usr/local/bin/stall"})
+def test_a_task_epilog_that_hangs_can_be_cancelled(cluster):
+    stall = Path("/usr/local/bin/stall")
+    stall.write_text(f"#!/bin/sh\nexec load pid pause >{WORK}/$SLURM_JOB_ID.epilog\n")
+    stall.chmod(0o755)
+    job = sbatch("true")
+    epilog = int(wait_for(lambda: read(WORK / f"{job.id}.epilog"), "the epilog").split()[1])
+    run("scancel", job.id)
+    wait_for(lambda: not alive(epilog), "the epilog to end")
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+def test_a_group_that_an_exporter_made_goes_with_the_job(cluster):
+    job = sbatch("exec load pid await $SLURM_JOB_ID.go")
+    task = cgroup_of(job.pids()[0])
+    (task.parents[2 if V2 else 1] / "gpu_probe").mkdir()
+    job.go()
+    wait_for(lambda: not job_groups(), "the job to go")
 
 
 @pytest.mark.more

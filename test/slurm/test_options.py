@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from cluster import cgroup_of, job_groups, read, run, sbatch, srun, wait_for
+from cluster import alive, cgroup_of, job_groups, read, run, sbatch, srun, wait_for
 from site_files import ETC, STRICT_OPTIONS, V2
 
 SPARED_PARENT = ["--mem=60", "load", "child", "anon", "200M", "end", "sleep", "60", "say", "spared"]
@@ -14,6 +14,21 @@ SPARED_PARENT = ["--mem=60", "load", "child", "anon", "200M", "end", "sleep", "6
 def test_one_oom_kill_ends_the_whole_step(cluster):
     result = srun(*SPARED_PARENT, check=False)
     assert "spared" not in result.stdout and "Out Of Memory" in result.stdout
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+@pytest.mark.site(slurm={"PrologFlags": "Contain"}, options=STRICT_OPTIONS)
+def test_an_oom_kill_in_the_extern_step_spares_the_rest_of_it(cluster):
+    job = sbatch("exec load ready pause", "--mem=60")
+    job.expect("ready")
+    procs = next(path for group in job_groups() if "step_extern" in group.parts
+                 and (V2 or "memory" in group.parts) and group.name.startswith("task_")
+                 and read(path := group / "cgroup.procs"))
+    holders = list(map(int, read(procs).split()))
+    # As an adopted login would.
+    assert run("load", "put", procs, "0", "anon", "200M", check=False).returncode == -9
+    assert srun("load", "say", "later").stdout.endswith("later\n") and all(map(alive, holders))
 
 
 @pytest.mark.more
@@ -31,6 +46,17 @@ def test_a_job_at_its_limit_of_processes_is_told_so_and_can_be_cancelled(cluster
     run("scancel", job.id)
     wait_for(lambda: not job_groups(), "the job to go")
     assert f"step {job.id}.batch: pids_limit:" in job.output
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+@pytest.mark.site(options={"pids_max": 200})
+def test_the_steps_of_a_job_share_its_limit_of_processes(cluster):
+    job = sbatch("srun -n1 --exact --mem=200 load forks 190 pause & "
+                 "exec load await $SLURM_JOB_ID.go forks 190 pause", "-n2", "--mem=500")
+    assert job.expect(r"forks: (\d+)") == ["190"]
+    job.go()
+    assert 90 < int(job.expect(r"forks: (\d+)", 2)[1]) < 138
 
 
 @pytest.mark.more

@@ -78,6 +78,18 @@ def test_ending_the_specialisation_frees_slurmd(cluster):
                          ("cpuset.cpus.effective" if V2 else "cpuset.cpus"))
 
 
+@pytest.mark.needs(since=(23, 11))
+@pytest.mark.site(unit="Type=notify\nExecStart=\nExecStart=/usr/sbin/slurmd --systemd")
+def test_specialisation_begins_at_a_reconfigure_under_slurms_own_unit(cluster):
+    job = sbatch("exec load pid pause")
+    task, old = job.pids()[0], cluster.slurmd_pid()
+    cluster.write(replace(cluster.site, node=SPECIALISED))
+    cluster.site, cluster.controller_conf = None, ""
+    cluster.await_slurmd(lambda: run("systemctl", "reload", "slurmd"))
+    wait_for(lambda: not alive(old), "the old slurmd to end")
+    assert os.sched_getaffinity(cluster.slurmd_pid()) == {3} and alive(task)
+
+
 @pytest.mark.site(node=SPECIALISED)
 @pytest.mark.parametrize("how", [
     ["systemd-run", "--unit=slurmd-by-run", "-pDelegate=yes", "-pLimitMEMLOCK=infinity",
@@ -136,6 +148,38 @@ def test_a_step_in_a_user_namespace_loads_its_filter_with_a_token(cluster):
     assert job.wait() == "COMPLETED", job.output
     assert re.findall(r"open: (\w+)", job.output) == ["ok", "EPERM", "EPERM", "EPERM"]
     assert os.readlink("/proc/self/ns/user") not in job.output
+
+
+@pytest.mark.ours_only
+@pytest.mark.needs(v2=True)
+def test_a_stray_v1_mount_does_not_turn_the_host_into_v1(cluster):
+    run("mount", "-m", "-tcgroup", "-onet_cls", "none", "/mnt/stray")
+    try:
+        assert is_confined()
+        assert "slurmstepd.scope/" in srun("grep", "^0::", "/proc/self/cgroup").stdout
+    finally:
+        run("umount", "/mnt/stray")
+
+
+@pytest.mark.ours_only
+@pytest.mark.needs(v2=True)
+@pytest.mark.site(cgroup={"CgroupMountpoint": "/mnt/cgroups"})
+def test_cgroups_may_be_mounted_elsewhere(second_mount, cluster):
+    assert is_confined()
+
+
+@pytest.fixture
+def second_mount():
+    run("mount", "-m", "--bind", "/sys/fs/cgroup", "/mnt/cgroups")
+    yield
+    run("umount", "-l", "/mnt/cgroups")
+
+
+@pytest.mark.needs(v1=True, before=(23, 11))
+@pytest.mark.site(cgroup={"ConstrainKmemSpace": "yes", "AllowedKmemSpace": str(40 << 20)})
+def test_a_kernel_memory_limit_lets_jobs_run(cluster):
+    # Linux 6.1 takes the limit and ignores it.
+    assert is_confined()
 
 
 @pytest.mark.ours_only

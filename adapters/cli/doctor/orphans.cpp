@@ -64,8 +64,7 @@ Finding check_orphans(const Tree &tree) {
     if (orphans.empty())
         return {"orphans", Status::ok, "none"};
     return {"orphans", Status::warning, join_some(orphans),
-            "If the scheduler no longer lists them, remove each with 'cgplugin destroy JOB', or "
-            "all with 'cgplugin sweep'."};
+            "If the scheduler no longer lists them, remove each with 'cgplugin destroy JOB'."};
 }
 
 } // namespace cli::doctor

@@ -52,11 +52,14 @@ private:
     std::vector<Node> candidates_of(const slurm::Nodes &nodes) const {
         const auto partitions = slurm::read_partitions(run_, config_);
         for (const auto &[partition, members] : partitions)
-            for (const std::string &name : members)
-                if (!nodes.contains(name))
+            for (const std::string &name : config_.candidates)
+                if (!config_.allow_missing_candidates && members.contains(name) &&
+                    !nodes.contains(name))
                     throw std::runtime_error(
                         fmt::format("the answer of `scontrol show nodes` is cut short: it lacks {} "
-                                    "of partition {}",
+                                    "of partition "
+                                    "{}; if Slurm hides it as a FUTURE or CLOUD node, set "
+                                    "allow_missing_candidates",
                                     name, partition));
 
         std::vector<Node> candidates;

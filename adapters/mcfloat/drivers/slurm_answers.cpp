@@ -53,10 +53,11 @@ bool is_offline(std::string_view state) {
 // These reasons say that more nodes would not start the job. An unknown reason counts as demand,
 // because an empty partition brings out many different ones.
 bool waits_for_room(std::string_view reason) {
-    return !starts_with_any(reason, {"Account", "Assoc", "BeginTime", "BurstBuffer", "Dependency",
-                                     "Invalid", "JobArrayTaskLimit", "JobHeld", "JobHold",
-                                     "Licenses", "Max", "PartitionDown", "PartitionInactive",
-                                     "PartitionTimeLimit", "QOS", "Reservation"}) &&
+    return !starts_with_any(reason,
+                            {"Account", "Assoc", "BadConstraints", "BeginTime", "BurstBuffer",
+                             "Dependency", "Invalid", "JobArrayTaskLimit", "JobHeld", "JobHold",
+                             "Licenses", "Max", "PartitionDown", "PartitionInactive",
+                             "PartitionTimeLimit", "QOS", "Reservation"}) &&
            reason.find("held") == std::string_view::npos;
 }
 

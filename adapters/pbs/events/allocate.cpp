@@ -1,5 +1,6 @@
 // The events that give a job its part of the host, or change it.
 #include "events/handlers.hpp"
+#include "events/orphans.hpp"
 #include "events/state.hpp"
 #include "events/usage.hpp"
 #include "rules/access.hpp"
@@ -104,12 +105,26 @@ void write_v1_settings(cgp_group *group, const Config &config, const Tree &tree,
         call(cgp_group_write, group, CGP_CONTROLLER_CPUSET, "cpuset.memory_spread_page", "1");
 }
 
+Placement place(const Event &event, const Tree &tree, cgp_ledger *ledger, const Demand &demand,
+                Reply &reply) {
+    const auto ask = [&] {
+        return make<Placement>(cgp_ledger_place, ledger, event.job.c_str(), demand.request.get(),
+                               &demand.options);
+    };
+    try {
+        return ask();
+    } catch (const adapter::Failure &failure) {
+        if (failure.code() != CGP_E_BUSY || !reclaim_unused(event, tree, reply))
+            throw;
+    }
+    return ask();
+}
+
 void confine(const Event &event, const Config &config, const Tree &tree, const Decision &decision,
              Reply &reply) {
     const Ledger ledger = tree.ledger(event);
     const Demand demand = demand_of(config, decision.machine, decision.share, decision.plan);
-    const auto placement = make<Placement>(cgp_ledger_place, ledger.get(), event.job.c_str(),
-                                           demand.request.get(), &demand.options);
+    const Placement placement = place(event, tree, ledger.get(), demand, reply);
 
     const auto limits = make<adapter::Limits>(cgp_limits_new);
     add_cpu_limits(limits.get(), config, tree, decision, placement.get());

@@ -1,5 +1,6 @@
 // The events of the host: publishing its resources, and keeping it clean.
 #include "events/handlers.hpp"
+#include "events/orphans.hpp"
 #include "events/state.hpp"
 #include "events/usage.hpp"
 #include "rules/access.hpp"
@@ -7,7 +8,6 @@
 #include <fmt/core.h>
 
 #include <map>
-#include <set>
 
 namespace pbs {
 namespace {
@@ -40,60 +40,6 @@ void publish(const Vnode &vnode, const std::string &vntype, Reply &reply) {
     if (!vntype.empty())
         reply.publish(vnode.name, "vntype", vntype);
     reply.inform("publishing " + describe(vnode));
-}
-
-// The event's list is a snapshot. Mom's job files, where they can be found, name what came later.
-std::set<std::string> live_jobs(const Event &event) {
-    std::set<std::string> live(event.listed_jobs.begin(), event.listed_jobs.end());
-    constexpr std::string_view suffix = ".JB";
-    for (const std::string &name : list_directory(event.mom_home + "/mom_priv/jobs"))
-        if (name.ends_with(suffix))
-            live.insert(name.substr(0, name.size() - suffix.size()));
-    return live;
-}
-
-void sweep_orphans(const Event &event, const Config &config, const Tree &tree, Reply &reply) {
-    std::set<std::string> kept = live_jobs(event);
-    std::vector<const char *> live;
-    live.reserve(kept.size() + 1);
-    for (const std::string &job : kept)
-        live.push_back(job.c_str());
-    live.push_back(nullptr);
-
-    const Ledger ledger = tree.ledger(event);
-    auto options = adapter::options<cgp_sweep_options>();
-    options.timeout_ms = config.kill_timeout_ms;
-    options.grace_ms = config.setup_timeout_ms;
-    options.listed_usec = event.listed_usec;
-    options.live = live.data();
-    options.pattern = "[0-9]*";
-    options.ledger = ledger.get();
-    const auto sweep =
-        make<adapter::Handle<cgp_sweep, cgp_sweep_free>>(cgp_group_sweep, tree.jobs(), &options);
-
-    bool dirty = false;
-    bool undecided = false;
-    for (size_t i = 0; i < cgp_sweep_count(sweep.get()); ++i) {
-        const char *job = cgp_sweep_name(sweep.get(), i);
-        const uint32_t result = cgp_sweep_result(sweep.get(), i);
-        if (result == CGP_SWEPT_REMOVED) {
-            reply.log(job, "removed the group of a job that is no longer on this host");
-        } else if (result == CGP_SWEPT_YOUNG) {
-            undecided = true;
-            kept.insert(job);
-        } else {
-            dirty = true;
-            reply.log(job, cgp_sweep_message(sweep.get(), i));
-        }
-    }
-    if (dirty)
-        take_offline(event, config.server_timeout_ms, reply);
-    else if (!undecided && config.online_offlined_nodes)
-        bring_online(event, config, reply);
-
-    for (const std::string &job : recorded_jobs(event))
-        if (!kept.contains(job))
-            forget_job(event, job);
 }
 
 void report_job(const Event &event, const std::string &job, const Terms &terms, cgp_group *group,

@@ -143,12 +143,14 @@ void take_offline(const Event &event, uint32_t server_timeout_ms, Reply &reply) 
         adapter::replace_file(marker, std::to_string(time(nullptr)));
 }
 
-void bring_online(const Event &event, const Config &config, Reply &reply) {
-    const std::string marker = offline_marker(event);
+bool offline_long_enough(const Event &event, const Config &config) {
     struct stat status {};
-    if (stat(marker.c_str(), &status) == 0 &&
-        time(nullptr) - status.st_mtime >= config.online_delay_seconds)
-        reply.set_online(true, marker, config.server_timeout_ms, offline_comment(event));
+    return stat(offline_marker(event).c_str(), &status) == 0 &&
+           time(nullptr) - status.st_mtime >= config.online_delay_seconds;
+}
+
+void bring_online(const Event &event, const Config &config, Reply &reply) {
+    reply.set_online(true, offline_marker(event), config.server_timeout_ms, offline_comment(event));
 }
 
 } // namespace pbs

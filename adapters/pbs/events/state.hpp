@@ -27,7 +27,8 @@ Accelerators rediscover_accelerators(const Event &event, const Config &config, R
 Accelerators known_accelerators(const Event &event, const Config &config, Reply &reply);
 
 void take_offline(const Event &event, uint32_t server_timeout_ms, Reply &reply);
-// Undoes take_offline, once that is long enough ago.
+// Whether the hook took the host offline, and online_nodes_min_delay has passed since.
+bool offline_long_enough(const Event &event, const Config &config);
 void bring_online(const Event &event, const Config &config, Reply &reply);
 
 } // namespace pbs

@@ -26,10 +26,14 @@ uid_t owner_of_job(const Event &event) {
     return user->pw_uid;
 }
 
-void require_inside(cgp_group *group, int32_t pid) {
+bool holds(cgp_group *group, int32_t pid) {
     uint32_t inside = 0;
     call(cgp_group_contains, group, pid, &inside);
-    if (inside == 0)
+    return inside != 0;
+}
+
+void require_inside(cgp_group *group, int32_t pid) {
+    if (!holds(group, pid))
         throw Failure(CGP_E_SYSTEM, fmt::format("process {} did not enter the job's group", pid));
 }
 
@@ -130,6 +134,9 @@ void on_attach(const Event &event, Reply &reply) {
     if (!terms)
         return;
     const RunningJob job = running_job(event, *terms);
+    // Mom checks this only after the hook, which by then would have moved that job's session.
+    if (holds(job.tree.jobs(), event.pid) && !holds(job.group.get(), event.pid))
+        throw Failure(CGP_E_INVALID, fmt::format("process {} is part of another job", event.pid));
     auto options = adapter::options<cgp_attach_options>();
     options.flags = CGP_ATTACH_ONLY_UID;
     options.uid = owner_of_job(event);

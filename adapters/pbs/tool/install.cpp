@@ -98,6 +98,18 @@ Hook load_backup(const std::string &path) {
     return hook;
 }
 
+// The first script and the first configuration to be replaced are the site's own.
+void back_up(const std::string &path, const Hook &hook) {
+    if (!is_ours(hook.script))
+        return save_backup(path, hook);
+    if (!hook.config || !boost::filesystem::exists(path))
+        return;
+    if (Hook earlier = load_backup(path); !earlier.config) {
+        earlier.config = hook.config;
+        save_backup(path, earlier);
+    }
+}
+
 // Beside the core library. The hook's process has no LD_LIBRARY_PATH.
 std::string library_here() {
     Dl_info core{};
@@ -146,8 +158,8 @@ void install(const InstallOptions &options) {
     const std::string config = checked_config(options, hook);
     if (options.config_path.empty())
         hook.config.reset();
-    if (!is_ours(hook.script) && !options.dry_run)
-        save_backup(options.backup_path, hook);
+    if (!options.dry_run)
+        back_up(options.backup_path, hook);
 
     const std::string defined = qmgr.ask("list resource");
     for (const auto &[name, attributes] : resources)

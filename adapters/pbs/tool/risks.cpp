@@ -48,6 +48,9 @@ std::vector<std::string> risks(const Config &config, const Capacity &capacity) {
             "cgroup.memsw adds nothing by default");
     warn_if(!config.cpuset.enabled && !(config.cpu.enabled && config.cpu.enforce_quota),
             "neither cgroup.cpuset nor a CPU quota is on: a job can use every CPU");
+    warn_if(config.cpuacct && !config.periodic_update,
+            "periodic_resc_update is off: mom sees no CPU time until a job ends, and cannot "
+            "enforce cput");
     warn_if(config.ncpus_are_cores && !config.use_hyperthreads,
             "ncpus_are_cores has no effect without use_hyperthreads");
     warn_if(config.devices && config.allowed_devices.empty(),

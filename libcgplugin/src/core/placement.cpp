@@ -80,6 +80,15 @@ bool cpus_are_free(const Site &site, const Holders &holders, const std::string &
     return old.shared || free.includes(old.cpus);
 }
 
+// A suspended job's data stays on the accelerators that it lends, and it cannot resume without
+// them.
+Holders with_nothing_lent(Holders holders) {
+    for (auto &[name, holder] : holders)
+        if (holder.state == Holder::State::lending)
+            holder.state = Holder::State::suspended;
+    return holders;
+}
+
 } // namespace
 
 Placement place(const Site &site, const Holders &holders, const std::string &name,
@@ -99,6 +108,10 @@ Placement place(const Site &site, const Holders &holders, const std::string &nam
                         "ask for less, or use another host");
         throw busy(holders, fmt::format("{} finds too few free {}", quote(name), lacking));
     }
+    if (!holders.contains(name))
+        if (Rooms idle = free_rooms(site, with_nothing_lent(holders), name);
+            shortage(idle, request).empty())
+            rooms = std::move(idle);
     // A holder that shrinks stays on CPUs that it has.
     Rooms kept = rooms;
     for (Room &room : kept)
@@ -120,6 +133,9 @@ Placement place_again(const Site &site, const Holders &holders, const std::strin
     // Even if discovery has changed meanwhile.
     moved.gpus = holder.placement.gpus;
     moved.mics = holder.placement.mics;
+    // Its pages stay where they are.
+    moved.mems = moved.mems | (holder.placement.mems & site.mems);
+    moved.memory = holder.placement.memory;
     return moved;
 }
 

@@ -83,6 +83,7 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tool, encoding):
     ({"memory": {"swappiness": 0}}, "swappiness has no meaning on cgroup v2"),
     ({"cpuset": {"mem_hardwall": True}}, "mem_hardwall has no meaning on cgroup v2"),
     ({"memory": {"reserve_percent": 2.5}}, "is cut to 2"),
+    ({"periodic_resc_update": False}, "cannot enforce cput"),
     ({"devices": ON}, "c *:* rwm"),
     ({"devices": {"enabled": True, "allow": [["mic/scif", "rw"]]}}, "/dev/mic/scif")])
 def test_doubtful_settings_draw_one_warning(tool, changes, words):

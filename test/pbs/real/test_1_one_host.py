@@ -8,6 +8,7 @@ import pytest
 
 import pbs_hardware
 import pbs_kernel as kernel
+from frozen_disk import frozen_disk
 from pbs_cluster import WORK, run, until
 from pbs_site import size_in_bytes
 from pbs_tables import JOBS, MB, MEMSW, ON, SHIPPED, changed
@@ -128,7 +129,7 @@ def test_a_job_outlives_mom_and_a_bad_configuration(site):
 def test_a_host_is_offline_while_an_orphan_cannot_be_killed(site):
     site.configure(changed(kill_timeout=1, job_setup_timeout=0, online_nodes_min_delay=1))
     site.qmgr('set node node1 comment="rack 7"')
-    with subprocess.Popen(["load", "pause"]) as orphan, kernel.frozen_disk():
+    with subprocess.Popen(["load", "pause"]) as orphan, frozen_disk():
         stuck = subprocess.Popen(["load", "touch", "/mnt/frozen/file"])
         kernel.await_stuck(stuck.pid)
         groups = kernel.plant_group("900.node1", orphan.pid), kernel.plant_group("901.node1",

@@ -31,6 +31,7 @@ def test_rollback_brings_back_the_hook_as_it_was(site, tmp_path):
     assert "x-config" in run("cgplugin-pbs", "install", "--config", config, "--dry-run")
     assert exported("python") == before[1]
 
+    run("cgplugin-pbs", "install")
     run("cgplugin-pbs", "install", "--config", config)
     assert json.loads(exported("config")) == MEMSW and str(kernel.LIBRARY) in exported("python")
     run("cgplugin-pbs", "rollback")

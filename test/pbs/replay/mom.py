@@ -89,7 +89,11 @@ class Mom:
             "Resource_List": resource_list, "in_ms_mom": "True",
             "stdout_file": f"{self.home}/spool/{job}.OU",
             "stderr_file": f"{self.home}/spool/{job}.ER"}
+        self.job_file(job).touch()
         return job
+
+    def job_file(self, job):
+        return self.home / f"mom_priv/jobs/{job.replace('/', '_')}.JB"
 
     def begin(self, chunk, job=None, **resource_list):
         job = self.queue(chunk, job, **resource_list)
@@ -112,6 +116,7 @@ class Mom:
 
     def end(self, job):
         self.must(self.fire("end", job))
+        self.job_file(job).unlink(missing_ok=True)
         del self.jobs[job]
 
     def close(self):

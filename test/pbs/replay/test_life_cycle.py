@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import pbs_kernel as kernel
+from frozen_disk import frozen_disk
 from mom import RECORDED, UID
 from pbs_cluster import until
 from pbs_tables import MB, MEMSW, NUMA, SHIPPED, changed
@@ -117,6 +118,24 @@ def test_a_refused_begin_leaves_nothing_and_harms_no_other_job(mom, chunk, hold)
     assert mom.server["node1"]["state"] == 0
 
 
+def test_a_job_that_a_later_hook_refused_gives_way_to_the_next(mom):
+    mom.configure(SHIPPED)
+    running, waiting, refused = mom.run("ncpus=1"), mom.begin("ncpus=1"), mom.begin("ncpus=2")
+    for job in running.job, refused:
+        mom.job_file(job).unlink()
+    following = mom.queue("ncpus=2")
+    until(lambda: mom.fire("begin", following).accepted, "mom must have written its file", 60, 2)
+    assert kernel.is_alive(running.pid) and kernel.groups_named(waiting)
+    assert not left_behind(mom, refused)
+
+
+def test_attach_takes_no_process_from_another_job(mom):
+    mom.configure(SHIPPED)
+    task, other = mom.run("ncpus=1"), mom.begin("ncpus=1")
+    answer = mom.play({**mom.event("attach", other), "pid": task.pid})
+    assert "part of another job" in answer.message and kernel.group_of(task.pid).endswith(task.job)
+
+
 def test_a_begin_that_fails_at_its_last_step_leaves_nothing(mom):
     mom.configure(SHIPPED)
     job = mom.queue("ncpus=4")
@@ -212,11 +231,12 @@ def test_the_oom_message_follows_no_link(mom):
 def test_the_sweep_removes_orphans_and_nothing_else(mom):
     mom.configure(SHIPPED)
     listed, known_to_mom, forgotten = (mom.run("ncpus=1") for _ in range(3))
+    for task in listed, forgotten:
+        mom.job_file(task.job).unlink()
     mom.periodic([listed.job])
     assert kernel.is_alive(forgotten.pid), "it may have begun after the list was made"
 
     mom.configure(IMPATIENT)
-    (mom.home / f"mom_priv/jobs/{known_to_mom.job}.JB").touch()
     foreign = kernel.directory("memory", "pbs_jobs.service/jobid/notajob")
     foreign.mkdir()
     mom.periodic([listed.job])
@@ -230,11 +250,14 @@ def test_the_host_is_offline_while_a_job_cannot_be_killed(mom):
     mom.configure(IMPATIENT)
     node = mom.server["node1"]
     node["comment"] = "rack 7"
-    with kernel.frozen_disk():
+    with frozen_disk():
         task = mom.run("ncpus=4", "load ready touch /mnt/frozen/file")
         [stuck] = map(int, Path(f"/proc/{task.pid}/task/{task.pid}/children").read_text().split())
         kernel.await_stuck(stuck)
-        assert "mem" in mom.finish(task.job)[0]
+        assert "mem" in mom.must(mom.fire("epilogue", task.job)).used[task.job]
+        mom.periodic()  # while mom still lists the job
+        assert node["state"] == 1
+        mom.end(task.job)
         assert node == {"state": 1, "comment": f"rack 7 {NOTE}"}
         assert mom.fire("begin", mom.queue("ncpus=1")).rerun, "its CPUs are still reserved"
         mom.periodic()
