@@ -2,6 +2,7 @@
 import os
 import signal
 import subprocess
+import time
 
 from tool import (DEADLINE, LOAD, MIB, MODE, PROGRAM, cgplugin, cgroups_named, data, has_ended,
                   plant, proceed, trees)
@@ -136,6 +137,7 @@ def test_sweep_keeps_to_one_schedulers_jobs(roots, start):
     for path in (SLURM + "/system", SLURM_JOBS + "/job_1", SLURM_JOBS + "/job_2/step_0",
                  "/pbs_jobs.service/jobid/2.server"):
         plant(path)
+    time.sleep(1.1)  # a group that the library did not make passes for a second younger
     assert results("--scheduler", "slurm", "--keep", "1", "--grace", "0") == {"2": "removed"}
     assert [found["name"] for found in data("ls")["jobs"]] == ["pbs:2.server", "slurm:1"]
     assert any(folder.endswith(SLURM + "/system") for folder in cgroups_named("system"))

@@ -86,11 +86,12 @@ void fail_each(Kind kind, const Trial &trial) {
         trial.verify((status & failed) == 0);
         if ((status & injected) == 0) {
             REQUIRE((status & failed) == 0);
-            break;
+            // A call may need no memory at all.
+            REQUIRE((refused > 0 || (index == 0 && kind == Kind::allocations)));
+            return;
         }
         refused += (status & failed) != 0 ? 1 : 0;
     }
-    REQUIRE(refused > 0);
 }
 
 } // namespace faults

@@ -190,13 +190,14 @@ TEST_CASE("only what was asked for is read", "[accounting]") {
         CHECK(Sample(stats.get()).has(key) == (key == CGP_STAT_MEMORY_CHARGED_BYTES));
 }
 
-TEST_CASE("a handle that is sampled again opens nothing", "[accounting]") {
+TEST_CASE("a handle that is sampled again opens no control file", "[accounting]") {
     const Sandbox box;
     const Job job = box.root.create("job");
     const auto sample = [&] { job.sample(CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY); };
     sample();
     sample();
-    CHECK(count_calls(sample, SYS_openat) == 0);
+    // v1 has huge-page faults only in /proc/vmstat.
+    CHECK(count_calls(sample, SYS_openat) == (on_v2() ? 0 : 1));
     const Process process = job.hold("anon 8M");
     CHECK(job.sample().at(CGP_STAT_MEMORY_ANON_BYTES) >= 7 * MiB);
 }

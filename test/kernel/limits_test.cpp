@@ -87,9 +87,9 @@ TEST_CASE("a quota throttles, and the throttling is counted", "[limits]") {
     CHECK(job.limits().at(CGP_LIMIT_CPU_QUOTA_USEC) == 10000);
     REQUIRE(job.limit({{CGP_LIMIT_CPU_QUOTA_USEC, "max"}}) == CGP_OK);
     CHECK(job.limits(CGP_READ_OWN).at(CGP_LIMIT_CPU_PERIOD_USEC) == 20000);
+    const uint64_t throttled = job.sample().at(CGP_STAT_CPU_THROTTLED_PERIODS);
     job.run("burn 0.1");
-    CHECK(job.sample().at(CGP_STAT_CPU_THROTTLED_PERIODS) ==
-          sample.at(CGP_STAT_CPU_THROTTLED_PERIODS));
+    CHECK(job.sample().at(CGP_STAT_CPU_THROTTLED_PERIODS) == throttled);
 }
 
 TEST_CASE("quota and period change together below a parent's quota", "[limits]") {

@@ -55,8 +55,7 @@ public:
         call(cgp_ledger_release, ledger_.get(), name.c_str());
     }
 
-    void sweep_after(int pid) const {
-        const std::string pattern = to_string(pid) + ".*";
+    void sweep(const std::string &pattern) const {
         const char *none = nullptr;
         auto settings = options<cgp_sweep_options>();
         settings.listed_usec = cgp_clock_usec();
@@ -150,13 +149,16 @@ TEST_CASE("nothing is left after many jobs whose callers are killed", "[soak][lo
         const std::string story = victim->finish();
         CAPTURE(story);
         REQUIRE((story == "signal 9" || story == silence));
-        sweeper.sweep_after(victim->pid());
+        sweeper.sweep(to_string(victim->pid()) + ".*");
         workers.erase(victim);
         workers.push_back(start());
     }
     for (Process &worker : workers)
         CHECK(worker.finish() == silence);
 
+    // A group that was half made or half removed has no time of birth, and is spared for a second.
+    usleep(1100000);
+    sweeper.sweep("*");
     CHECK(box.area.content() == Names{});
     CHECK(box.root.pids() == Pids{});
     CHECK(sweeper.holders() == Names{});

@@ -111,7 +111,13 @@ TEST_CASE("OOM of the node after cache filled the limit", "[verdict]") {
     shell("truncate -s 32M " + file.path());
     const Job job = box.root.create("job", memory_limit("16M"));
     Process victim = job.hold("read " + file.path());
-    run_node_out_of_memory(victim);
+    // A true shortage, since on v1 the node's struggle for memory is the only sign.
+    write_file("/proc/" + to_string(victim.pid()) + "/oom_score_adj", "1000");
+    std::string hog;
+    for (int piece = 0; piece < 64; piece++)
+        hog += " thp 256M";
+    REQUIRE(box.root.create("hog").run(hog) == "signal 9");
+    REQUIRE(victim.finish() == "signal 9");
     const Verdict verdict = job.verdict();
     CAPTURE(verdict);
     if (on_v2())

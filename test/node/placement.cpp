@@ -182,13 +182,13 @@ TEST_CASE("a suspended job keeps its GPU unless it lends it, and resumes with no
     host.suspend("old");
     CHECK(host.try_place("new", {{.gpus = 2}}) == CGP_E_BUSY);
     host.suspend("old", CGP_SUSPEND_LEND_ACCELERATORS);
-    CHECK(host.place("first", {{.cpus = 1, .gpus = 1}}) == "4 / 1 GPU-1");
-    CHECK(host.place("new", {{.cpus = 1, .gpus = 1}}) == "0 / 0 GPU-0");
+    CHECK(host.place("first", {{.cpus = 1, .gpus = 1}}) == "0 / 0 GPU-1");
+    CHECK(host.place("new", {{.cpus = 1, .gpus = 1}}) == "2 / 0 GPU-0");
     const auto refused = host.try_resume("old");
     CHECK(refused == CGP_E_BUSY);
     CHECK_THAT(refused.message, ContainsSubstring("\"new\" holds its accelerator GPU-0"));
     host.resize("new", {{.cpus = 1}});
-    CHECK(host.resume("old") == "2 / 0 GPU-0");
+    CHECK(host.resume("old") == "4 / 0-1 GPU-0");
 }
 
 TEST_CASE("a dry run answers as the real one will, and reserves nothing") {

@@ -56,6 +56,8 @@ def test_the_directories_are_those_of_the_stock_plugin(cluster):
         expected = {f"{path} {tree}" for tree in ("freezer", "cpuset") for path in steps} | {
             f"{path} {tree}" for tree in ("memory", "cpu,cpuacct", "devices")
             for path in steps + leaves}
+    if not cluster.ours:  # some releases make it only for a process that needs it
+        found |= {path for path in expected if path.endswith("task_special")}
     assert found == expected
     assert all(group.stat().st_mode & 0o555 == 0o555 for group in job_groups())
     assert re.search(r"/step_0/(user/)?task_[01]$", str(cgroup_of(task)))

@@ -15,7 +15,12 @@ std::string Context::read_often(const std::string &path) {
     const int failure = fd ? read_record(fd.get(), text) : errno;
     if (failure != 0 && !means_gone(failure))
         throw os_error(failure, "cannot read a control file", path);
-    often_read_[path] = std::move(fd);
+    if (known != often_read_.end()) {
+        often_read_.erase(known);
+        release_descriptors(1);
+    }
+    if (!fd || keep_descriptor(2))
+        often_read_.emplace(path, std::move(fd));
     return text;
 }
 

@@ -29,7 +29,7 @@ public:
     [[nodiscard]] Lock::Held locked() { return {lock_, deadline()}; }
 
     // A control file at or above the root that every creation reads, through a descriptor that is
-    // kept. Empty if there is no such file. The caller holds the lock.
+    // kept if the budget allows. Empty if there is no such file. The caller holds the lock.
     std::string read_often(const std::string &path);
 
     // Claims room to keep a descriptor open, if less than 1/`share` of the budget is in use.

@@ -57,6 +57,25 @@ bool remove_one(const Dir &base, const std::string &relative) {
     return failure != EBUSY;
 }
 
+void measure(Group &group, uint32_t what, Outcome &outcome) {
+    const auto of = [&](Group &measured) {
+        outcome.stats = sample(measured, what, false);
+        outcome.verdict = verdict_of(measured);
+    };
+    try {
+        of(group);
+    } catch (const Error &error) {
+        // A destroy that failed midway has left it in some trees only.
+        const GroupPtr rest =
+            error.gone() && group.exists()
+                ? Group::find(group.shared_context(), group.name(), group.controllers())
+                : nullptr;
+        if (!rest)
+            throw;
+        of(*rest);
+    }
+}
+
 // The usual end of a job, in one call: in a single tree the kernel's refusal is the check.
 bool remove_if_idle(const Group &group, Deadline deadline) {
     if (group.parts().size() > 1 || !parent_of(group.name()).empty())
@@ -104,10 +123,8 @@ Outcome destroy(Group &group, const DestroyOptions &options) {
                         fmt::format("the caller is in the group {}", quote(group.name())),
                         "move it to another group first");
         const bool empty = !occupied || kill_and_wait(group, deadline);
-        if (first && options.sample != 0) {
-            outcome.stats = sample(group, options.sample, false);
-            outcome.verdict = verdict_of(group);
-        }
+        if (first && options.sample != 0)
+            measure(group, options.sample, outcome);
         if (empty && first && options.reclaim)
             reclaim(group, deadline.at_most(1000));
         if (empty) {
