@@ -72,7 +72,7 @@ Access open_root(const std::string &root, const Confinement &limits) {
     return access;
 }
 
-Ending end_target(Target target, uint32_t timeout_ms) {
+Ending end_target(const Target &target, uint32_t timeout_ms) {
     Ending ending = end_group(open_target(target).group.get(), timeout_ms);
     // Once its last process is dead, systemd or a `run` may be quicker to remove it.
     if (ending.code == CGP_E_GONE)

@@ -140,7 +140,9 @@ std::vector<std::string> table_lines(const std::vector<Row> &rows, std::string_v
                 text.insert(0, padding);
             else if (column + 1 < row.size())
                 text += padding;
-            text = first_characters(column == 0 ? text : "  " + text, room);
+            if (column > 0)
+                text.insert(0, "  ");
+            text = first_characters(text, room);
             room -= characters(text);
             line += styled(row[column].style, text);
         }

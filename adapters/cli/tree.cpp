@@ -172,6 +172,7 @@ Target Tree::find(const std::string &name) const {
             CGP_E_GONE, fmt::format("no job {} on this node; 'cgplugin ls' lists them", job_name));
     if (found.size() > 1) {
         std::vector<std::string> choices;
+        choices.reserve(found.size());
         for (const Job &job : found)
             choices.push_back(fmt::format("{} ({})", job.name(), job.path));
         fail(fmt::format("{} could be {}; give the scheduler or the path", job_name,

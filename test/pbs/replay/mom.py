@@ -43,7 +43,8 @@ def fork(work):
 
 
 def recorded(kind):
-    return copy.deepcopy(next(event for event in RECORDED if event["name"].endswith(kind.upper())))
+    return copy.deepcopy(next(event for event in RECORDED
+                              if event["name"].endswith(f"_{kind.upper()}")))
 
 
 class Mom:
