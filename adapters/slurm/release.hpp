@@ -5,6 +5,9 @@
 #include "slurm/host.hpp"
 
 // C headers, written without regard for C++. Include this file after all others.
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wreserved-user-defined-literal"
+#endif
 // clang-format off
 extern "C" {
 #define operator slurm_operator

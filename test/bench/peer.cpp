@@ -17,7 +17,7 @@ void check(int result) {
 }
 
 std::shared_ptr<cgroup> describe(const Setup &setup, const char *name) {
-    const std::shared_ptr<cgroup> group(
+    std::shared_ptr<cgroup> group(
         cgroup_new_cgroup(fmt::format("{}/{}", root_name, name).c_str()),
         [](cgroup *done) { cgroup_free(&done); });
     for (const char *controller : setup.controllers)

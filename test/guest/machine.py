@@ -19,7 +19,7 @@ from image import GuestError
 
 MODES = {
     "v1": "systemd.unified_cgroup_hierarchy=0 systemd.legacy_systemd_cgroup_controller=1",
-    "v2": "systemd.unified_cgroup_hierarchy=1 cgroup_no_v1=all",
+    "v2": "systemd.unified_cgroup_hierarchy=1",
     "hybrid": "systemd.unified_cgroup_hierarchy=0",
 }
 # Without address randomisation the emulator reuses its translations from process to process.

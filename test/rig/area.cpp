@@ -22,7 +22,7 @@ std::vector<std::string> mounts() {
         return {top};
     std::vector<std::string> paths;
     for (const std::string &name : subdirectories(top))
-        paths.push_back(top + "/" + name);
+        paths.push_back((top + "/").append(name));
     return paths;
 }
 

@@ -131,7 +131,7 @@ int cgp_group_destroy(cgp_group *group, const cgp_destroy_options *options, cgp_
         Outcome result = destroy(group_at(group),
                                  {known_bits(given.flags, CGP_DESTROY_RECLAIM, "the flags") != 0,
                                   given.timeout_ms, handle ? what : 0});
-        if (handle) {
+        if (outcome != nullptr) {
             *handle = {{result.stats}, {std::move(result.verdict)}, std::move(result.survivors)};
             *outcome = handle.release();
         }

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <memory>
 #include <optional>
 
 // Empty for the one error that needs no memory.
@@ -29,7 +30,7 @@ namespace cgp::api {
 int report_current(cgp_error **error) noexcept {
     const auto store = [&](const Error &failure) {
         if (error != nullptr)
-            *error = new cgp_error{failure};
+            *error = std::make_unique<cgp_error>(cgp_error{failure}).release();
         return failure.code();
     };
     try {

@@ -54,7 +54,9 @@ private:
 
 void enable_for_children(Group &group, uint32_t controllers, uint32_t required) {
     const Group::Part *part = group.part(CGP_CONTROLLER_UNIFIED);
-    controllers &= part != nullptr ? part->tree->controllers & ~built_into_v2 : 0;
+    if (part == nullptr)
+        return;
+    controllers &= part->tree->controllers & ~built_into_v2;
     // Another context that closes may disable them in a root without groups.
     if ((controllers & ~group.enabled) == 0 && (controllers == 0 || !group.is_root()))
         return;

@@ -57,6 +57,15 @@ bool remove_one(const Dir &base, const std::string &relative) {
     return failure != EBUSY;
 }
 
+// Peaks that the kernel does not keep would otherwise lack what the processes hold at the end.
+void note_peaks(Group &group, uint32_t what) {
+    try {
+        sample(group, what, false);
+    } catch (const Error &) {
+        // It must not stop the kill, and the final sample reports it.
+    }
+}
+
 void measure(Group &group, uint32_t what, Outcome &outcome) {
     const auto of = [&](Group &measured) {
         outcome.stats = sample(measured, what, false);
@@ -122,6 +131,8 @@ Outcome destroy(Group &group, const DestroyOptions &options) {
             throw Error(CGP_E_BUSY,
                         fmt::format("the caller is in the group {}", quote(group.name())),
                         "move it to another group first");
+        if (occupied && first && options.sample != 0)
+            note_peaks(group, options.sample);
         const bool empty = !occupied || kill_and_wait(group, deadline);
         if (first && options.sample != 0)
             measure(group, options.sample, outcome);

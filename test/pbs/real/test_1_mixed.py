@@ -19,7 +19,8 @@ def test_mixed_jobs_get_their_verdict_and_leave_the_host_clean(site):
                 until((WORK / f"{job}.note").exists, f"{job} runs")
                 run("qdel", job)
             killed = kind.verdict == "oom"
-            assert site.finished(job)["Exit_status"] == (271 if kind.cancelled else 265 * killed)
+            # A signal counts from 256 if mom sees it, and from 128 if the job's shell does.
+            assert site.finished(job)["Exit_status"] % 128 == (15 if kind.cancelled else 9 * killed)
             assert ("Cgroup memsw limit exceeded" in site.output(job, "e")) == killed, kind
         assert kernel.is_alive(pid) and kernel.group_of(pid).endswith(witness)
         site.drain()
