@@ -198,6 +198,7 @@ void Step::add(int32_t pid, std::optional<uint32_t> number, bool for_devices) {
         throw Failure(CGP_E_SYSTEM, "the step would not be confined: Slurm gave it no CPUs");
     try {
         const UsualUmask umask;
+        emptied_ = false;
         Task *const task = tasks().add(pid, number);
         if (number && for_devices)
             device_tasks_[*number] = task;
@@ -228,8 +229,10 @@ std::vector<int32_t> Step::pids() {
     }
     report_verdict();
     uint32_t state = 0;
-    call(cgp_group_state, payload(), &state);
-    if ((state & CGP_STATE_POPULATED) == 0)
+    if (!emptied_)
+        call(cgp_group_state, payload(), &state);
+    emptied_ = (state & CGP_STATE_POPULATED) == 0;
+    if (emptied_)
         return {};
     return array<int32_t>(cgp_group_pids, payload(), 0U);
 }

@@ -60,6 +60,7 @@ private:
     std::map<uint32_t, Task *> device_tasks_;
     std::string refusal_;
     bool cpuset_missing_ = false;
+    bool emptied_ = false; // only add() can change that
     bool suspended_ = false;
     bool verdict_reported_ = false;
 };

@@ -17,9 +17,8 @@ void check(int result) {
 }
 
 std::shared_ptr<cgroup> describe(const Setup &setup, const char *name) {
-    std::shared_ptr<cgroup> group(
-        cgroup_new_cgroup(fmt::format("{}/{}", root_name, name).c_str()),
-        [](cgroup *done) { cgroup_free(&done); });
+    std::shared_ptr<cgroup> group(cgroup_new_cgroup(fmt::format("{}/{}", root_name, name).c_str()),
+                                  [](cgroup *done) { cgroup_free(&done); });
     for (const char *controller : setup.controllers)
         cgroup_add_controller(group.get(), controller);
     return group;

@@ -29,7 +29,7 @@ void run_step(const Context &context, const std::string &name) {
     const adapter::RootLock lock(context);
     if (try_open(root, "job") == CGP_OK) {
         const Result result = attempt(cgp_group_remove, root.open("job"));
-        expect(result == CGP_OK || result == CGP_E_BUSY, result.message);
+        expect(result.code == CGP_OK || result.code == CGP_E_BUSY, result.message);
     }
 }
 

@@ -159,9 +159,9 @@ TEST_CASE("nothing is left after many jobs whose callers are killed", "[soak][lo
     // A group that was half made or half removed has no time of birth, and is spared for a second.
     usleep(1100000);
     sweeper.sweep("*");
-    CHECK(box.area.content() == Names{});
-    CHECK(box.root.pids() == Pids{});
-    CHECK(sweeper.holders() == Names{});
+    CHECK_THAT(box.area.content(), Catch::Matchers::Equals(Names{}));
+    CHECK(box.root.pids().empty());
+    CHECK(sweeper.holders().empty());
     CHECK(eventually([&] { return loaded_programs() <= programs; }));
     munmap(shared, 4096);
 }

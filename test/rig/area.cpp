@@ -17,20 +17,24 @@ namespace {
 
 const std::string top = "/sys/fs/cgroup";
 
+std::string inside(const std::string &folder, const std::string &name) {
+    return folder + "/" + name;
+}
+
 std::vector<std::string> mounts() {
     if (on_v2())
         return {top};
     std::vector<std::string> paths;
     for (const std::string &name : subdirectories(top))
-        paths.push_back((top + "/").append(name));
+        paths.push_back(inside(top, name));
     return paths;
 }
 
 // Children come before their parents.
 void collect(const std::string &path, std::vector<std::string> &paths) {
     for (const std::string &name : subdirectories(path)) {
-        collect(path + "/" + name, paths);
-        paths.push_back(path + "/" + name);
+        collect(inside(path, name), paths);
+        paths.push_back(inside(path, name));
     }
 }
 
@@ -116,7 +120,7 @@ void Area::prepare(const std::string &below) const {
 
 void Area::move(int pid, const std::string &below) const {
     for (const std::string &mount : mounts())
-        write_file(mount + path_ + below + "/cgroup.procs", std::to_string(pid));
+        write_file(inside(mount + path_, below + "/cgroup.procs"), std::to_string(pid));
 }
 
 std::vector<std::string> Area::content() const {

@@ -85,11 +85,7 @@ int cgp_group_cgroup_path(cgp_group *group, uint32_t controller, char **path, cg
 }
 
 int cgp_group_state(cgp_group *group, uint32_t *state, cgp_error **error) {
-    return guard(error, [&] {
-        const Group &at = group_at(group);
-        need(state, "the state to set") =
-            (populated(at) ? CGP_STATE_POPULATED : 0) | (frozen(at) ? CGP_STATE_FROZEN : 0);
-    });
+    return guard(error, [&] { need(state, "the state to set") = state_of(group_at(group)); });
 }
 
 int cgp_group_read(cgp_group *group, uint32_t controller, const char *file, char **text,

@@ -62,6 +62,13 @@ void enable_for_children(Group &group, uint32_t controllers, uint32_t required) 
         return;
     const auto held = group.context().locked();
     const DirPtr dir = group.dir(*part);
+    // The usual case needs no look: with memory among them, the kernel refuses if processes are
+    // there.
+    if (!group.is_root() && (controllers & CGP_CONTROLLER_MEMORY) != 0 &&
+        dir->try_write("cgroup.subtree_control", controller_list(controllers, "+")) == 0) {
+        group.enabled |= controllers;
+        return;
+    }
     group.enabled = group.is_root() ? parse_controllers(group.context().read_often(
                                           join(dir->path(), "cgroup.subtree_control")))
                                     : v2::enabled_controllers(*dir);
@@ -123,9 +130,10 @@ GroupPtr create(Group &parent, const std::string &name, const CreateOptions &opt
     if ((fresh & group->main_part().tree->controllers) != 0)
         write_numbers_note(*group->dir(group->main_part()), started_note, {boot_clock_usec()});
     record_baselines(parent, *group, fresh);
+    group->available = parent.enabled.load();
 
     if (options.limits != nullptr)
-        set_limits(*group, *options.limits, options.apply_flags, all_fresh, &parent);
+        set_limits(*group, *options.limits, options.apply_flags, all_fresh);
     if (options.devices != nullptr)
         set_devices(*group, *options.devices, all_fresh);
     made.keep();

@@ -57,6 +57,24 @@ bool remove_one(const Dir &base, const std::string &relative) {
     return failure != EBUSY;
 }
 
+// Most are leaves, so each is listed only after the kernel has refused it.
+void remove_descendants(const Dir &top) {
+    std::vector<std::string> pending = top.children();
+    std::vector<std::string> parents;
+    while (!pending.empty()) {
+        std::string path = std::move(pending.back());
+        pending.pop_back();
+        const DirPtr dir = remove_one(top, path) ? nullptr : top.find(path);
+        if (!dir)
+            continue;
+        for (const std::string &name : dir->children())
+            pending.push_back(join(path, name));
+        parents.push_back(std::move(path));
+    }
+    for (size_t i = parents.size(); i-- > 0;)
+        remove_one(top, parents[i]);
+}
+
 // Peaks that the kernel does not keep would otherwise lack what the processes hold at the end.
 void note_peaks(Group &group, uint32_t what) {
     try {
@@ -105,10 +123,7 @@ bool remove_directories(const Group &group) {
         if (!dir || !dir->alive())
             continue;
         if (!remove_one(*part.tree->dir, group.name())) {
-            std::vector<std::string> paths;
-            dir->walk([&](const Dir &, const std::string &path) { paths.push_back(path); });
-            for (size_t i = paths.size(); i-- > 1;)
-                remove_one(*dir, paths[i]);
+            remove_descendants(*dir);
             if (!remove_one(*part.tree->dir, group.name())) {
                 removed = false;
                 continue;
@@ -156,6 +171,8 @@ Outcome destroy(Group &group, const DestroyOptions &options) {
 void remove_empty(Group &group) {
     check_may_stop(group, "removed");
     const auto held = group.context().locked();
+    if (remove_if_idle(group, group.context().deadline()))
+        return;
     const bool has_children = !group.children().empty();
     for (Deadline deadline = group.context().deadline().at_most(1000);
          !has_children && !populated(group);) {

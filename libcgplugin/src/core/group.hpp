@@ -79,7 +79,8 @@ public:
 
     Cache cache;
     std::array<Lineage, 2> lineages; // by Counter; guarded by the root's lock
-    // Controllers known to be enabled for its children.
+    // Controllers known to be enabled for it, and for its children.
+    std::atomic<uint32_t> available = 0;
     std::atomic<uint32_t> enabled = 0;
     // Counts processes put in through this handle, which a watch might never see there.
     std::atomic<uint32_t> arrivals = 0;

@@ -60,15 +60,14 @@ bool all_lifted(const Limits &limits, uint32_t controller) {
 }
 
 // Null if the limits of this controller are to be passed over.
-const Group::Part *part_to_limit(Group &group, const Group *parent, uint32_t controller,
-                                 bool optional) {
+const Group::Part *part_to_limit(Group &group, uint32_t controller, bool optional) {
     try {
         const Group::Part &part = group.need(controller);
         if (!part.v2() || group.is_root())
             return &part;
-        const uint32_t available = parent != nullptr ? parent->enabled.load()
-                                                     : v2::available_controllers(*group.dir(part));
-        if ((available & controller) == 0)
+        if ((group.available & controller) == 0)
+            group.available = v2::available_controllers(*group.dir(part));
+        if ((group.available & controller) == 0)
             enable_for_children(*group.parent(), controller, controller);
         return &part;
     } catch (const Error &error) {
@@ -83,14 +82,14 @@ const Group::Part *part_to_limit(Group &group, const Group *parent, uint32_t con
 
 } // namespace
 
-void set_limits(Group &group, const Limits &limits, uint32_t flags, bool fresh, Group *parent) {
+void set_limits(Group &group, const Limits &limits, uint32_t flags, bool fresh) {
     Context &context = group.context();
     context.check_writable();
     Plan plan(flags, fresh, context.settings().masked);
     for (const uint32_t controller : each_bit(limits.controllers())) {
         const bool optional =
             (flags & CGP_APPLY_BEST_EFFORT) != 0 || all_lifted(limits, controller);
-        if (const Group::Part *part = part_to_limit(group, parent, controller, optional))
+        if (const Group::Part *part = part_to_limit(group, controller, optional))
             backend_of(controller, part->v2())->plan(group.dir(*part), limits, plan);
     }
     const bool force = (flags & CGP_APPLY_FORCE) != 0;

@@ -12,10 +12,8 @@ struct DeviceRequest {
     int token = -1;
 };
 
-// A `fresh` group has just been made and is removed on failure. Its `parent` has just enabled its
-// controllers.
-void set_limits(Group &group, const Limits &limits, uint32_t flags, bool fresh = false,
-                Group *parent = nullptr);
+// A `fresh` group has just been made and is removed on failure.
+void set_limits(Group &group, const Limits &limits, uint32_t flags, bool fresh = false);
 Limits read_limits(const Group &group, bool effective);
 void set_devices(Group &group, const DeviceRequest &request, bool fresh = false);
 void delegate(Group &group, uint32_t uid, uint32_t gid);

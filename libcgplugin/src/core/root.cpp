@@ -245,9 +245,10 @@ Tree Root::open_tree(const std::vector<Mount> &mounts, const Mount &kind, std::s
         return tree;
     const uint32_t available = v2::available_controllers(*tree.dir);
     tree.controllers = (built_into_v2 & ~controllers()) | (available & wanted_);
-    const uint32_t withheld =
-        wanted_ & ~available & ~built_into_v2 &
-        parse_controllers(read_file(join(mount.point, "cgroup.controllers")).value_or(""));
+    uint32_t withheld = wanted_ & ~available & ~built_into_v2;
+    if (withheld != 0)
+        withheld &=
+            parse_controllers(read_file(join(mount.point, "cgroup.controllers")).value_or(""));
     for (const uint32_t controller : each_bit(withheld))
         lacking_.emplace(
             controller,

@@ -164,6 +164,19 @@ bool frozen(const Group &group) {
     return freezer && freezer.reached();
 }
 
+uint32_t state_of(const Group &group) {
+    const auto state = [](bool is_populated, bool is_frozen) -> uint32_t {
+        return (is_populated ? CGP_STATE_POPULATED : 0) | (is_frozen ? CGP_STATE_FROZEN : 0);
+    };
+    // Schedulers poll this, and on v2 one read tells both.
+    if (const Group::Part &part = group.parts().front(); part.v2())
+        if (const auto events = group.dir(part)->try_read("cgroup.events"))
+            return state(field(*events, "populated") == 1U,
+                         field(*events, "frozen") == 1U &&
+                             group.context().may_use(CGP_FEATURE_FREEZE));
+    return state(populated(group), frozen(group));
+}
+
 void freeze(const Group &group, Deadline deadline) {
     const Freezer freezer = need_freezer(group, "frozen");
     if (holds_caller(group, CGP_CONTROLLER_FREEZER))

@@ -9,6 +9,8 @@ namespace cgp {
 void check_may_stop(const Group &group, const char *verb);
 
 bool frozen(const Group &group);
+// CGP_STATE_*.
+uint32_t state_of(const Group &group);
 void freeze(const Group &group, Deadline deadline);
 void thaw(const Group &group);
 // Runs `work` with the group frozen, where it has processes and can be.

@@ -116,7 +116,7 @@ std::string Dir::read(const char *file) const {
 }
 
 std::optional<std::string> Dir::try_read_list(const char *file) const {
-    return read_with(*this, file, read_to_end);
+    return read_with(*this, file, read_short_records);
 }
 
 std::optional<uint64_t> Dir::read_number(const char *file) const {

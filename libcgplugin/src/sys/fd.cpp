@@ -13,19 +13,22 @@ namespace {
 
 constexpr size_t largest_file = 64 * MiB;
 
-int read_pieces(int fd, std::string &text, bool one_record) {
-    std::array<char, 8192> buffer; // NOLINT(*-member-init): filled by the read
+constexpr size_t piece = 8192;
+
+// A read of fewer than `least` bytes is the last.
+int read_pieces(int fd, std::string &text, bool from_start, size_t least) {
+    std::array<char, piece> buffer; // NOLINT(*-member-init): filled by the read
     text.clear();
     while (text.size() <= largest_file) {
         const ssize_t count =
-            one_record ? ::pread(fd, buffer.data(), buffer.size(), static_cast<off_t>(text.size()))
+            from_start ? ::pread(fd, buffer.data(), buffer.size(), static_cast<off_t>(text.size()))
                        : ::read(fd, buffer.data(), buffer.size());
         if (count < 0 && errno == EINTR)
             continue;
         if (count < 0)
             return errno;
         text.append(buffer.data(), count);
-        if (count == 0 || (one_record && static_cast<size_t>(count) < buffer.size()))
+        if (static_cast<size_t>(count) < least)
             return 0;
     }
     return EFBIG;
@@ -42,11 +45,16 @@ Fd::~Fd() {
 }
 
 int read_to_end(int fd, std::string &text) {
-    return read_pieces(fd, text, false);
+    return read_pieces(fd, text, false, 1);
+}
+
+int read_short_records(int fd, std::string &text) {
+    // The kernel fills a page with as many as fit.
+    return read_pieces(fd, text, false, 2048);
 }
 
 int read_record(int fd, std::string &text) {
-    return read_pieces(fd, text, true);
+    return read_pieces(fd, text, true, piece);
 }
 
 int write_once(int fd, std::string_view text) {

@@ -31,6 +31,8 @@ private:
 
 // Reads from the descriptor's position to the end; EFBIG past 64 MiB.
 int read_to_end(int fd, std::string &text);
+// The same for a control file, whose end shows without another read.
+int read_short_records(int fd, std::string &text);
 // Reads from the start a file that the kernel prints in one piece, usually in one call.
 int read_record(int fd, std::string &text);
 // One write, since a control file takes each write as a whole command. Async-signal-safe.

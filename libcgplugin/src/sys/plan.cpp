@@ -96,7 +96,8 @@ void Plan::commit(const std::function<bool()> &make_room) const {
     size_t done = 0;
     try {
         for (; done < writes_.size(); ++done) {
-            if (!fresh_)
+            // The last write is never undone.
+            if (!fresh_ && done + 1 < writes_.size())
                 undo.push_back(undo_of(writes_[done]));
             perform(writes_[done], make_room);
         }
