@@ -37,7 +37,7 @@ def test_a_job_is_suspended_resumed_and_cancelled_with_its_detached_child(cluste
     ticks = cpu_ticks(child)
     time.sleep(0.5)
     assert cpu_ticks(child) == ticks
-    assert f"JobId={job.id} " in run("scontrol", "pidinfo", child).stdout
+    assert re.search(rf"JobId={job.id}\b", run("scontrol", "pidinfo", child).stdout)
     run("scontrol", "resume", job.id)
     wait_for(lambda: cpu_ticks(child) > ticks, "the child to go on")
     run("scancel", job.id)
