@@ -23,9 +23,7 @@ public:
         for (size_t i = 0; i < count; ++i)
             groups_.push_back(
                 make<Group>(cgp_group_open, root.get(), fmt::format("many/{}", i).c_str()));
-        // The second sample is the one that keeps files open.
-        cost();
-        cost();
+        cost(); // opens the files
     }
 
     // Microseconds for each group.

@@ -195,7 +195,6 @@ TEST_CASE("a handle that is sampled again opens no control file", "[accounting]"
     const Job job = box.root.create("job");
     const auto sample = [&] { job.sample(CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY); };
     sample();
-    sample();
     // v1 has huge-page faults only in /proc/vmstat.
     CHECK(count_calls(sample, SYS_openat) == (on_v2() ? 0 : 1));
     const Process process = job.hold("anon 8M");

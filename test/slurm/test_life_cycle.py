@@ -105,6 +105,7 @@ def test_an_orphan_that_cannot_be_killed_is_tried_again_and_recorded(cluster):
 
 
 @pytest.mark.more
+@pytest.mark.needs(v2=True)  # on v1 it is outside the step's group, under the stock plugin too
 @pytest.mark.site(slurm={"TaskEpilog": "/usr/local/bin/stall"})
 def test_a_task_epilog_that_hangs_can_be_cancelled(cluster):
     stall = Path("/usr/local/bin/stall")

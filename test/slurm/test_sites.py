@@ -81,13 +81,15 @@ def test_ending_the_specialisation_frees_slurmd(cluster):
 @pytest.mark.needs(since=(23, 11))
 @pytest.mark.site(unit="Type=notify\nExecStart=\nExecStart=/usr/sbin/slurmd --systemd")
 def test_specialisation_begins_at_a_reconfigure_under_slurms_own_unit(cluster):
-    job = sbatch("exec load pid pause")
-    task, old = job.pids()[0], cluster.slurmd_pid()
+    def slurmd():
+        return int(run("systemctl", "show", "-PMainPID", "slurmd").stdout)
+
+    task, old = sbatch("exec load pid pause").pids()[0], slurmd()
     cluster.write(replace(cluster.site, node=SPECIALISED))
     cluster.site, cluster.controller_conf = None, ""
     cluster.await_slurmd(lambda: run("systemctl", "reload", "slurmd"))
     wait_for(lambda: not alive(old), "the old slurmd to end")
-    assert os.sched_getaffinity(cluster.slurmd_pid()) == {3} and alive(task)
+    assert os.sched_getaffinity(slurmd()) == {3} and alive(task)
 
 
 @pytest.mark.site(node=SPECIALISED)

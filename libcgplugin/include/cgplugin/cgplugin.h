@@ -481,7 +481,7 @@ void cgp_stats_free(cgp_stats *stats);
 /* CGP_E_ABSENT if it was not asked for or this host does not count it. Absent is never zero. */
 int cgp_stats_get(const cgp_stats *stats, uint32_t key, uint64_t *value);
 uint32_t cgp_stats_quality(const cgp_stats *stats, uint32_t key);
-/* Replaces the content of `stats`. From its second sample on a handle keeps its files open, within
+/* Replaces the content of `stats`. A handle keeps its files open for the next sample, within
  * the descriptor budget. Sampled peaks live in the handle, unless CGP_CONTEXT_SHARE_PEAKS. */
 int cgp_group_sample(cgp_group *group, uint32_t what, cgp_stats *stats, cgp_error **error);
 

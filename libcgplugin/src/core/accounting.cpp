@@ -93,8 +93,7 @@ Stats sample(Group &group, uint32_t what, bool repeated) {
         peaks.merge(read_numbers_note(*shared, peaks_note));
 
     Sample result;
-    read_controllers(group, what, repeated && group.cache.sampled, result);
-    group.cache.sampled = group.cache.sampled || repeated;
+    read_controllers(group, what, repeated, result);
     if ((what & CGP_SAMPLE_OOM) != 0 && !kernel_sums(group, Counter::oom_kills))
         result.set(CGP_STAT_OOM_KILLS, count(group, Counter::oom_kills));
     if ((what & CGP_SAMPLE_PIDS) != 0)

@@ -28,7 +28,6 @@ public:
         };
         std::mutex mutex;
         Peaks peaks;
-        bool sampled = false;
         std::vector<File> files;
     };
 
