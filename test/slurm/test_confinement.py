@@ -74,6 +74,7 @@ def test_slurmstepd_counts_toward_the_job_and_not_the_step(cluster):
 
 @pytest.mark.more
 @pytest.mark.needs(since=(26, 5))
+@pytest.mark.site(slurm={"PrologFlags": "Contain"})
 def test_a_running_job_is_held_to_a_lowered_memory_limit(cluster):
     job = sbatch("load ready await $SLURM_JOB_ID.go child anon 200M end", "--mem=400")
     job.expect("ready")

@@ -18,6 +18,7 @@ def test_one_oom_kill_ends_the_whole_step(cluster):
 
 @pytest.mark.more
 @pytest.mark.ours_only
+@pytest.mark.needs(before=(25, 5))  # later ones keep no process of their own there
 @pytest.mark.site(slurm={"PrologFlags": "Contain"}, options=STRICT_OPTIONS)
 def test_an_oom_kill_in_the_extern_step_spares_the_rest_of_it(cluster):
     job = sbatch("exec load ready pause", "--mem=60")
