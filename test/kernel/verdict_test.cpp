@@ -113,7 +113,7 @@ TEST_CASE("OOM of the node after cache filled the limit", "[verdict]") {
     Process victim = job.hold("read " + file.path());
     // A true shortage, since on v1 the node's struggle for memory is the only sign.
     write_file("/proc/" + to_string(victim.pid()) + "/oom_score_adj", "1000");
-    std::string hog;
+    std::string hog = "thp 256M";
     for (int piece = 0; piece < 64; piece++)
         hog += " thp 256M";
     REQUIRE(box.root.create("hog").run(hog) == "signal 9");
