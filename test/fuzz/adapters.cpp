@@ -75,8 +75,10 @@ void mcfloat_answers(std::string_view input) try {
     throw adapter::Failure(CGP_E_INVALID, refusal.what());
 }
 
-void mcfloat_trace(std::string_view input) {
+void mcfloat_trace(std::string_view input) try {
     mcfloat::sim::read_swf(input, "input", 8);
+} catch (const std::invalid_argument &refusal) {
+    require(*refusal.what() != '\0');
 }
 
 } // namespace

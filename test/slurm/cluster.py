@@ -115,7 +115,8 @@ class Job:
 
     def state(self) -> str | None:
         states = re.findall(rf"^JobId={self.id} .* JobState=(\w+)", read(LOGS / "jobs.txt"), re.M)
-        return next((state for state in states if state not in ("PENDING", "REQUEUED")), None)
+        passing = ("PENDING", "REQUEUED", "RESIZING")
+        return next((state for state in states if state not in passing), None)
 
     def wait(self) -> str:
         return wait_for(self.state, f"the end of job {self.id}")
