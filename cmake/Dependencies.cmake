@@ -6,7 +6,7 @@ set(Boost_USE_STATIC_LIBS OFF)
 find_package(Boost CONFIG REQUIRED COMPONENTS filesystem)
 pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET libbpf)
 if(CGP_WITH_SYSTEMD)
-  pkg_check_modules(LIBSYSTEMD IMPORTED_TARGET libsystemd)
+  pkg_check_modules(LIBSYSTEMD libsystemd)
 endif()
 
 # A namespace of our own keeps RapidJSON apart from a copy in the host daemon.

@@ -10,7 +10,8 @@ target_link_libraries(cgp_objects PUBLIC
   cgp_header cgp_rapidjson fmt::fmt Boost::filesystem PkgConfig::LIBBPF Threads::Threads)
 if(LIBSYSTEMD_FOUND AND CGP_WITH_SYSTEMD)
   target_compile_definitions(cgp_objects PRIVATE CGP_HAVE_SYSTEMD)
-  target_link_libraries(cgp_objects PUBLIC PkgConfig::LIBSYSTEMD)
+  target_include_directories(cgp_objects SYSTEM PRIVATE ${LIBSYSTEMD_INCLUDE_DIRS})
+  target_link_libraries(cgp_objects PUBLIC ${CMAKE_DL_LIBS})
 endif()
 
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/cgplugin.map)

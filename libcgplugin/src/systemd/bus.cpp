@@ -17,8 +17,8 @@ constexpr const char *manager = "/org/freedesktop/systemd1";
 constexpr const char *manager_interface = "org.freedesktop.systemd1.Manager";
 
 sd_bus *disconnect(sd_bus *bus) {
-    sd_bus_close(bus);
-    return sd_bus_unref(bus);
+    sd().close(bus);
+    return sd().unref(bus);
 }
 
 Error timed_out() {
@@ -31,7 +31,7 @@ int note_finished_job(sd_bus_message *message, void *jobs, sd_bus_error * /*erro
     const char *job = nullptr;
     const char *unit = nullptr;
     const char *result = nullptr;
-    if (sd_bus_message_read(message, "uoss", &id, &job, &unit, &result) < 0)
+    if (sd().message_read(message, "uoss", &id, &job, &unit, &result) < 0)
         return 0;
     try {
         (*static_cast<std::map<std::string, std::string> *>(jobs))[job] = result;
@@ -52,7 +52,7 @@ void check(int result) {
 Bus::Bus(Deadline deadline) : deadline_(deadline), bus_(nullptr, disconnect) {
     const bool root = ::geteuid() == 0;
     sd_bus *bus = nullptr;
-    const int result = root ? sd_bus_open_system(&bus) : sd_bus_open_user(&bus);
+    const int result = root ? sd().open_system(&bus) : sd().open_user(&bus);
     bus_.reset(bus);
     if (result < 0)
         throw os_error(-result, "cannot reach systemd to ask for a delegated cgroup")
@@ -64,24 +64,24 @@ Bus::Bus(Deadline deadline) : deadline_(deadline), bus_(nullptr, disconnect) {
 
 Message Bus::manager_call(const char *method) {
     sd_bus_message *call = nullptr;
-    check(sd_bus_message_new_method_call(bus_.get(), &call, service, manager, manager_interface,
-                                         method));
-    return {call, sd_bus_message_unref};
+    check(sd().message_new_method_call(bus_.get(), &call, service, manager, manager_interface,
+                                       method));
+    return {call, sd().message_unref};
 }
 
 Message Bus::send(const Message &call, const char *tolerated) {
     sd_bus_error error{};
-    const std::unique_ptr<sd_bus_error, void (*)(sd_bus_error *)> owner(&error, sd_bus_error_free);
+    const std::unique_ptr<sd_bus_error, void (*)(sd_bus_error *)> owner(&error, sd().error_free);
     sd_bus_message *reply = nullptr;
     // sd-bus would take 0 for its own default.
     const uint64_t usec = uint64_t{1000} * deadline_.remaining_ms() + 1;
-    const int result = sd_bus_call(bus_.get(), call.get(), usec, &error, &reply);
-    if (result >= 0 || sd_bus_error_has_name(&error, tolerated) > 0)
-        return {reply, sd_bus_message_unref};
+    const int result = sd().call(bus_.get(), call.get(), usec, &error, &reply);
+    if (result >= 0 || sd().error_has_name(&error, tolerated) > 0)
+        return {reply, sd().message_unref};
     if (result == -ETIMEDOUT)
         throw timed_out();
     throw Error(result == -EINVAL ? CGP_E_INVALID : CGP_E_NOT_DELEGATED,
-                fmt::format("systemd refused {}: {}", sd_bus_message_get_member(call.get()),
+                fmt::format("systemd refused {}: {}", sd().message_get_member(call.get()),
                             quote(error.message != nullptr ? error.message : "")),
                 Error::Detail{.advice = "check the unit's and the slice's names, and journalctl",
                               .number = -result});
@@ -90,21 +90,21 @@ Message Bus::send(const Message &call, const char *tolerated) {
 std::string Bus::run_job(const Message &call, const char *tolerated) {
     // Listening starts before the call, or a quick job would be missed.
     sd_bus_slot *slot = nullptr;
-    check(sd_bus_match_signal_async(bus_.get(), &slot, service, manager, manager_interface,
-                                    "JobRemoved", note_finished_job, nullptr, &finished_jobs_));
+    check(sd().match_signal_async(bus_.get(), &slot, service, manager, manager_interface,
+                                  "JobRemoved", note_finished_job, nullptr, &finished_jobs_));
     const std::unique_ptr<sd_bus_slot, sd_bus_slot *(*)(sd_bus_slot *)> owner(slot,
-                                                                              sd_bus_slot_unref);
+                                                                              sd().slot_unref);
     const Message reply = send(call, tolerated);
     if (!reply)
         return "";
     const char *job = nullptr;
-    check(sd_bus_message_read(reply.get(), "o", &job));
+    check(sd().message_read(reply.get(), "o", &job));
     while (!finished_jobs_.contains(job)) {
         if (deadline_.passed())
             throw timed_out();
-        int result = sd_bus_process(bus_.get(), nullptr);
+        int result = sd().process(bus_.get(), nullptr);
         if (result == 0)
-            result = sd_bus_wait(bus_.get(), uint64_t{1000} * deadline_.remaining_ms());
+            result = sd().wait(bus_.get(), uint64_t{1000} * deadline_.remaining_ms());
         check(result == -EINTR ? 0 : result);
     }
     return finished_jobs_[job];
@@ -112,23 +112,23 @@ std::string Bus::run_job(const Message &call, const char *tolerated) {
 
 Message Bus::property(const std::string &object, const char *interface, const char *name) {
     sd_bus_message *raw = nullptr;
-    check(sd_bus_message_new_method_call(bus_.get(), &raw, service, object.c_str(),
-                                         "org.freedesktop.DBus.Properties", "Get"));
-    const Message call(raw, sd_bus_message_unref);
-    check(sd_bus_message_append(raw, "ss", fmt::format("{}.{}", service, interface).c_str(), name));
+    check(sd().message_new_method_call(bus_.get(), &raw, service, object.c_str(),
+                                       "org.freedesktop.DBus.Properties", "Get"));
+    const Message call(raw, sd().message_unref);
+    check(sd().message_append(raw, "ss", fmt::format("{}.{}", service, interface).c_str(), name));
     return send(call);
 }
 
 std::string Bus::text(const std::string &object, const char *interface, const char *name) {
     const Message reply = property(object, interface, name);
     const char *value = nullptr;
-    check(sd_bus_message_read(reply.get(), "v", "s", &value));
+    check(sd().message_read(reply.get(), "v", "s", &value));
     return value;
 }
 
 bool Bus::flag(const std::string &object, const char *interface, const char *name) {
     int value = 0;
-    check(sd_bus_message_read(property(object, interface, name).get(), "v", "b", &value));
+    check(sd().message_read(property(object, interface, name).get(), "v", "b", &value));
     return value != 0;
 }
 

@@ -4,8 +4,7 @@
 #ifdef CGP_HAVE_SYSTEMD
 
 #include "sys/deadline.hpp"
-
-#include <systemd/sd-bus.h>
+#include "systemd/library.hpp"
 
 #include <map>
 #include <memory>

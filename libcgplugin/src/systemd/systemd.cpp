@@ -21,35 +21,35 @@ const char *interface_of(std::string_view unit) {
 
 std::string object_of(const std::string &unit) {
     char *path = nullptr;
-    check(sd_bus_path_encode("/org/freedesktop/systemd1/unit", unit.c_str(), &path));
+    check(sd().path_encode("/org/freedesktop/systemd1/unit", unit.c_str(), &path));
     return std::unique_ptr<char, void (*)(void *)>(path, std::free).get();
 }
 
 Message transient_unit(Bus &bus, const Request &request, int32_t pid) {
     Message call = bus.manager_call("StartTransientUnit");
     sd_bus_message *m = call.get();
-    check(sd_bus_message_append(m, "ss", request.unit.c_str(), "fail"));
-    check(sd_bus_message_open_container(m, 'a', "(sv)"));
-    check(sd_bus_message_append(m, "(sv)", "Description", "s", "Batch jobs (libcgplugin)"));
-    check(sd_bus_message_append(m, "(sv)", "Delegate", "b", 1));
-    check(sd_bus_message_append(m, "(sv)", "TasksMax", "t", UINT64_MAX));
-    check(sd_bus_message_append(m, "(sv)", "CollectMode", "s", "inactive-or-failed"));
+    check(sd().message_append(m, "ss", request.unit.c_str(), "fail"));
+    check(sd().message_open_container(m, 'a', "(sv)"));
+    check(sd().message_append(m, "(sv)", "Description", "s", "Batch jobs (libcgplugin)"));
+    check(sd().message_append(m, "(sv)", "Delegate", "b", 1));
+    check(sd().message_append(m, "(sv)", "TasksMax", "t", UINT64_MAX));
+    check(sd().message_append(m, "(sv)", "CollectMode", "s", "inactive-or-failed"));
     if (!request.slice.empty())
-        check(sd_bus_message_append(m, "(sv)", "Slice", "s", request.slice.c_str()));
+        check(sd().message_append(m, "(sv)", "Slice", "s", request.slice.c_str()));
     if (request.unit.ends_with(".scope")) {
-        check(sd_bus_message_append(m, "(sv)", "PIDs", "au", 1, static_cast<uint32_t>(pid)));
+        check(sd().message_append(m, "(sv)", "PIDs", "au", 1, static_cast<uint32_t>(pid)));
     } else {
-        check(sd_bus_message_append(m, "(sv)", "ExecStart", "a(sasb)", 1, sleep_program(), 2,
-                                    "sleep", "infinity", 0));
+        check(sd().message_append(m, "(sv)", "ExecStart", "a(sasb)", 1, sleep_program(), 2, "sleep",
+                                  "infinity", 0));
         // systemd would end every job with the keeper.
         if (::geteuid() == 0)
-            check(sd_bus_message_append(m, "(sv)", "OOMScoreAdjust", "i", -1000));
+            check(sd().message_append(m, "(sv)", "OOMScoreAdjust", "i", -1000));
         // Else the job ends while the child has yet to join the unit's cgroup, and it would fail to
         // once that has children.
-        check(sd_bus_message_append(m, "(sv)", "Type", "s", "exec"));
+        check(sd().message_append(m, "(sv)", "Type", "s", "exec"));
     }
-    check(sd_bus_message_close_container(m));
-    check(sd_bus_message_append(m, "a(sa(sv))", 0));
+    check(sd().message_close_container(m));
+    check(sd().message_append(m, "a(sa(sv))", 0));
     return call;
 }
 
@@ -62,7 +62,7 @@ bool start(Bus &bus, const Request &request, bool has_unit_file) {
                              ? bus.manager_call("StartUnit")
                              : transient_unit(bus, request, keeper ? keeper->pid() : ::getpid());
     if (has_unit_file)
-        check(sd_bus_message_append(call.get(), "ss", request.unit.c_str(), "fail"));
+        check(sd().message_append(call.get(), "ss", request.unit.c_str(), "fail"));
     const std::string result = bus.run_job(call, "org.freedesktop.systemd1.UnitExists");
     if (result.empty())
         return false;
@@ -85,10 +85,10 @@ std::optional<bool> caller_is_delegated(Deadline deadline) {
     try {
         Bus bus(deadline);
         const Message call = bus.manager_call("GetUnitByPID");
-        check(sd_bus_message_append(call.get(), "u", 0U));
+        check(sd().message_append(call.get(), "u", 0U));
         const Message reply = bus.send(call);
         const char *object = nullptr;
-        check(sd_bus_message_read(reply.get(), "o", &object));
+        check(sd().message_read(reply.get(), "o", &object));
         return bus.flag(object, interface_of(bus.text(object, "Unit", "Id")), "Delegate");
     } catch (const Error &) {
         return std::nullopt;
@@ -117,7 +117,7 @@ Unit ensure_unit(const Request &request, Deadline deadline) {
             throw Error(CGP_E_GONE, fmt::format("{} does not run", request.unit), "check its name");
         } else if (state == "failed") {
             const Message call = bus.manager_call("ResetFailedUnit");
-            check(sd_bus_message_append(call.get(), "s", request.unit.c_str()));
+            check(sd().message_append(call.get(), "s", request.unit.c_str()));
             bus.send(call, "org.freedesktop.systemd1.NoSuchUnit");
         } else if (state == "inactive") {
             const bool has_unit_file = request.unit.ends_with(".service") &&
