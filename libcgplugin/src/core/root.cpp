@@ -23,53 +23,6 @@ constexpr const char *scope_advice = "start in a cgroup of your own (systemd-run
                                      "Delegate=yes COMMAND, with --user if not "
                                      "root), or make an empty cgroup and name it as the root";
 
-// One mount for each hierarchy, v2 last.
-std::vector<Mount> hierarchies(const std::vector<Mount> &mounts) {
-    const bool v2_only = hierarchy_of(mounts) == CGP_HIERARCHY_V2;
-    std::vector<Mount> kinds;
-    uint32_t seen = 0;
-    for (const bool v2 : {false, true}) {
-        for (const Mount &mount : mounts) {
-            if (mount.v2 != v2 || (seen & mount.controllers) != 0 || (v2_only && !v2))
-                continue;
-            kinds.push_back(mount);
-            seen |= mount.controllers;
-        }
-    }
-    return kinds;
-}
-
-// "/sys/fs/cgroup/memory/jobs" as "/jobs".
-std::string as_cgroup_path(const std::vector<Mount> &mounts, const std::string &path) {
-    const Mount *best = nullptr;
-    for (const Mount &mount : mounts) {
-        // Co-mounted controllers are also reached through a link for each name.
-        for (const uint32_t controller : each_bit(mount.v2 ? 0 : mount.controllers))
-            if (const auto link = join(parent_of(mount.point), controller_name(controller));
-                within(path, link))
-                return join(mount.root, below(path, link));
-        if (within(path, mount.point) && (best == nullptr || within(mount.point, best->point)))
-            best = &mount;
-    }
-    if (best != nullptr)
-        return join(best->root, below(path, best->point));
-    constexpr std::string_view usual = "/sys/fs/cgroup";
-    return within(path, usual) ? join("/", below(path, usual)) : path;
-}
-
-const Mount &mount_showing(const std::vector<Mount> &mounts, const Mount &kind,
-                           const std::string &path) {
-    const Mount *best = nullptr;
-    for (const Mount &mount : mounts)
-        if (mount.controllers == kind.controllers && within(path, mount.root) &&
-            (best == nullptr || mount.root.size() < best->root.size()))
-            best = &mount;
-    if (best == nullptr)
-        throw Error(CGP_E_NOT_DELEGATED, fmt::format("no mount shows the cgroup {}", quote(path)),
-                    {"in a cgroup namespace, mount the cgroup file system afresh", kind.point});
-    return *best;
-}
-
 void check_usable(const Tree &tree) {
     if (!tree.dir->writable())
         throw os_error(errno, "cannot make groups in the cgroup", tree.dir->path());

@@ -1,7 +1,11 @@
 #include "model/mounts.hpp"
 
 #include "model/controllers.hpp"
+#include "model/error.hpp"
+#include "model/names.hpp"
 #include "model/text.hpp"
+
+#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -60,6 +64,51 @@ uint32_t hierarchy_of(const std::vector<Mount> &mounts) {
         return !m.v2 && (!v2 || m.controllers != CGP_CONTROLLER_SYSTEMD);
     });
     return (v1 ? CGP_HIERARCHY_V1 : 0) | (v2 ? CGP_HIERARCHY_V2 : 0);
+}
+
+std::vector<Mount> hierarchies(const std::vector<Mount> &mounts) {
+    const bool v2_only = hierarchy_of(mounts) == CGP_HIERARCHY_V2;
+    std::vector<Mount> kinds;
+    uint32_t seen = 0;
+    for (const bool v2 : {false, true}) {
+        for (const Mount &mount : mounts) {
+            if (mount.v2 != v2 || (seen & mount.controllers) != 0 || (v2_only && !v2))
+                continue;
+            kinds.push_back(mount);
+            seen |= mount.controllers;
+        }
+    }
+    return kinds;
+}
+
+std::string as_cgroup_path(const std::vector<Mount> &mounts, const std::string &path) {
+    const Mount *best = nullptr;
+    for (const Mount &mount : mounts) {
+        // Co-mounted controllers are also reached through a link for each name.
+        for (const uint32_t controller : each_bit(mount.v2 ? 0 : mount.controllers))
+            if (const auto link = join(parent_of(mount.point), controller_name(controller));
+                within(path, link))
+                return join(mount.root, below(path, link));
+        if (within(path, mount.point) && (best == nullptr || within(mount.point, best->point)))
+            best = &mount;
+    }
+    if (best != nullptr)
+        return join(best->root, below(path, best->point));
+    constexpr std::string_view usual = "/sys/fs/cgroup";
+    return within(path, usual) ? join("/", below(path, usual)) : path;
+}
+
+const Mount &mount_showing(const std::vector<Mount> &mounts, const Mount &kind,
+                           const std::string &path) {
+    const Mount *best = nullptr;
+    for (const Mount &mount : mounts)
+        if (mount.controllers == kind.controllers && within(path, mount.root) &&
+            (best == nullptr || mount.root.size() < best->root.size()))
+            best = &mount;
+    if (best == nullptr)
+        throw Error(CGP_E_NOT_DELEGATED, fmt::format("no mount shows the cgroup {}", quote(path)),
+                    {"in a cgroup namespace, mount the cgroup file system afresh", kind.point});
+    return *best;
 }
 
 std::optional<std::string_view> membership(std::string_view proc_cgroup, const Mount &mount) {

@@ -22,6 +22,13 @@ struct Mount {
 std::vector<Mount> parse_mounts(std::string_view mountinfo);
 // CGP_HIERARCHY_*, or 0 without a mount.
 uint32_t hierarchy_of(const std::vector<Mount> &mounts);
+// One mount for each hierarchy, v2 last.
+std::vector<Mount> hierarchies(const std::vector<Mount> &mounts);
+// "/sys/fs/cgroup/memory/jobs" as "/jobs".
+std::string as_cgroup_path(const std::vector<Mount> &mounts, const std::string &path);
+// The widest mount of `kind`'s hierarchy in which the cgroup `path` appears.
+const Mount &mount_showing(const std::vector<Mount> &mounts, const Mount &kind,
+                           const std::string &path);
 // The path that /proc/PID/cgroup gives for a mount's hierarchy.
 std::optional<std::string_view> membership(std::string_view proc_cgroup, const Mount &mount);
 
