@@ -26,7 +26,7 @@ MODES = {
 KERNEL_OPTIONS = ("console=ttyS0 quiet panic=-1 mitigations=off norandmaps init_on_alloc=0 "
                   "cryptomgr.notests audit=0 apparmor=0 tsc=reliable no_timer_check nowatchdog "
                   "rcupdate.rcu_cpu_stall_suppress=1 systemd.show_status=0")
-BOOT_SECONDS = 600
+FIRST_BOOT_SECONDS, BOOT_SECONDS = 90, 600
 
 
 @dataclass
@@ -106,6 +106,14 @@ class Machine:
         self.spec = spec
 
     def start(self, outlive: bool) -> "subprocess.Popen[bytes]":
+        # An emulated boot hangs now and then. No command has run yet, so a retry hides no failure.
+        try:
+            return self.boot(outlive, FIRST_BOOT_SECONDS)
+        except GuestError as error:
+            print(f"test/guest/run: booting again, since {error}", file=sys.stderr, flush=True)
+        return self.boot(outlive, BOOT_SECONDS)
+
+    def boot(self, outlive: bool, seconds: float) -> "subprocess.Popen[bytes]":
         argv = qemu_command(self.spec)
         with open(self.folder / "errors", "w") as errors:
             qemu = subprocess.Popen(argv, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=errors,
@@ -116,9 +124,10 @@ class Machine:
                 if qemu.poll() is not None:
                     raise self.failure("QEMU did not start")
                 time.sleep(0.05)
-            self.ask({}, BOOT_SECONDS)
+            self.ask({}, seconds)
         except BaseException:
             qemu.kill()
+            qemu.wait()
             raise
         return qemu
 
