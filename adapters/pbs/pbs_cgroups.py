@@ -102,8 +102,13 @@ def ask_library(event: "Any", kind: str) -> "List[Action]":
         if cramped:
             import resource
             resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
-        import ctypes
-        ctypes.CDLL(LIBRARY).cgp_pbs_event(request, ctypes.c_size_t(len(request)), writer)
+        try:  # the core of ctypes imports in a third of the time, but is not promised to stay
+            from _ctypes import call_function, dlopen, dlsym  # type: ignore
+        except ImportError:
+            import ctypes
+            ctypes.CDLL(LIBRARY).cgp_pbs_event(request, len(request), writer)
+        else:
+            call_function(dlsym(dlopen(LIBRARY), "cgp_pbs_event"), (request, len(request), writer))
 
     fields, status = in_child(call)
     if len(fields) % 4 or fields[-4:-3] not in (["accept"], ["reject"]):

@@ -20,7 +20,7 @@ __attribute__((constructor)) void on_load() {
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) int cgp_pbs_event(const char * /*event*/,
-                                                                    size_t /*size*/, int reply_fd) {
+                                                                    int /*size*/, int reply_fd) {
     const std::string accept = std::string("accept").append(4, '\0');
     if (fault() == "crash")
         std::abort();

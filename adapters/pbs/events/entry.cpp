@@ -59,11 +59,12 @@ Reply answer(std::string_view request) {
 } // namespace pbs
 
 // Handles the event and writes the reply to `reply_fd`, both as in message.hpp. Returns 0, or -1
-// if there is no whole reply.
-extern "C" __attribute__((visibility("default"))) int cgp_pbs_event(const char *event, size_t size,
+// if there is no whole reply. The size is an int, since ctypes passes a plain number as one.
+extern "C" __attribute__((visibility("default"))) int cgp_pbs_event(const char *event, int size,
                                                                     int reply_fd) noexcept {
     try {
-        adapter::write_all(reply_fd, pbs::answer({event, size}).bytes(), "the reply");
+        adapter::write_all(reply_fd, pbs::answer({event, static_cast<size_t>(size)}).bytes(),
+                           "the reply");
         return 0;
     } catch (...) {
         return -1;

@@ -11,9 +11,11 @@ namespace cgp::systemd {
 // Throws if libsystemd or the function is missing.
 void *find_function(const char *name);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a member
 #define CGP_SD_BUS(name)                                                                           \
     decltype(&sd_bus_##name) name =                                                                \
         reinterpret_cast<decltype(&sd_bus_##name)>(find_function("sd_bus_" #name))
+// NOLINTEND(bugprone-macro-parentheses)
 
 struct SdBus {
     CGP_SD_BUS(call);

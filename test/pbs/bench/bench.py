@@ -19,7 +19,8 @@ from pbs_site import Site  # noqa: E402
 from pbs_tables import SHIPPED  # noqa: E402
 
 EVENTS = ("begin", "launch", "epilogue", "end")
-JOBS = int(os.environ.get("CGP_BENCH_JOBS", "15"))
+# One event's time varies by a fifth. The stock hook is too far behind for that to matter.
+JOBS, STOCK_JOBS = int(os.environ.get("CGP_BENCH_JOBS", "80")), 10
 THIN = (f"import ctypes, pbs\nctypes.CDLL('{pbs_kernel.STAND_IN}').cgp_pbs_event(b'', 0, -1)\n"
         "pbs.event().accept()\n")
 NETLINK_CONNECTOR, PROCESS_EVENTS, LISTEN, EXEC_EVENT, EXIT_EVENT = 11, 1, 1, 2, 1 << 31
@@ -56,9 +57,9 @@ class Stopwatch(threading.Thread):
         return found.groups() if found else None
 
 
-def measure(site, watch):
+def measure(site, watch, jobs):
     """For each event: the medians of the hook, of the thin one, and of their ratio in each job."""
-    for number in range(1 + JOBS):
+    for number in range(1 + jobs):
         job = site.submit("true", "-l", "select=ncpus=1:mem=100mb")
         assert watch.job_ended.acquire(timeout=600), "the job did not end"
         assert site.finished(job)["Exit_status"] == 0
@@ -67,7 +68,7 @@ def measure(site, watch):
     results = {}
     for event in EVENTS:
         hook, thin = watch.seconds[event, "pbs_cgroups"], watch.seconds[event, "thin"]
-        assert len(hook) == len(thin) == JOBS
+        assert len(hook) == len(thin) == jobs
         results[event] = {"seconds": statistics.median(hook),
                           "thin_seconds": statistics.median(thin),
                           "to_thin": statistics.median(a / b for a, b in zip(hook, thin))}
@@ -82,16 +83,16 @@ def main():
     site.add_hook("thin", THIN, f'event="{",".join(f"execjob_{name}" for name in EVENTS)}",order=1')
     watch = Stopwatch()
     watch.start()
-    results = {"cgplugin": measure(site, watch)}
+    results = {"cgplugin": measure(site, watch, JOBS)}
     if not pbs_kernel.V2:
         stock = EXEC / "lib/python/altair/pbs_hooks/pbs_cgroups.PY"
         run("qmgr", "-c", f"import hook pbs_cgroups application/x-python default {stock}")
         site.await_hook_file("pbs_cgroups.PY", stock.read_text().__eq__)
-        results["stock"] = measure(site, watch)
+        results["stock"] = measure(site, watch, STOCK_JOBS)
     site.delete_hook("thin")
 
     Path(os.environ["CGP_TEST_OUTPUT"], "pbs-bench.json").write_text(
-        json.dumps({"version": 1, "jobs": JOBS, **results}, indent=1))
+        json.dumps({"version": 1, "jobs": JOBS, "stock_jobs": STOCK_JOBS, **results}, indent=1))
     print("hook      event      seconds     thin  to thin")
     for hook, events in results.items():
         for event, figures in events.items():
