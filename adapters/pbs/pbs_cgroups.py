@@ -1,4 +1,4 @@
-# libcgplugin's cgroup hook for PBS. `cgplugin-pbs install` imports it.
+# libcgplugin's cgroup hook for PBS. `cgplugin-pbs install` imports it inside loader.py.
 #
 # It passes each event to libcgplugin-pbs and applies the reply (events/message.hpp has the format).
 # Every event starts a new interpreter, so a module is imported only where it is needed.

@@ -8,6 +8,7 @@
 #include "rules/words.hpp"
 #include "tool/qmgr.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/filesystem/operations.hpp>
 #include <dlfcn.h>
 #include <fmt/core.h>
@@ -125,12 +126,13 @@ std::string library_here() {
 }
 
 std::string script_for(const std::string &library) {
-    // A JSON string is a Python string too.
+    // A JSON string is a Python string too. Apostrophes could end the loader's string around it.
     adapter::json::Writer literal;
     literal.value(library);
     const std::string original = fmt::format("\"{}\"", library_name);
     std::string script(hook_script);
-    return script.replace(script.find(original), original.size(), literal.str());
+    return script.replace(script.find(original), original.size(),
+                          boost::replace_all_copy(std::string(literal.str()), "'", "\\x27"));
 }
 
 std::string checked_config(const InstallOptions &options, const Hook &hook) {

@@ -1,6 +1,5 @@
 """Plays mom: runs the real hook file on recorded events, each in a process of its own."""
 import copy
-import ctypes  # noqa: F401  (spares every event the import)
 import functools
 import itertools
 import json
@@ -17,7 +16,7 @@ import fake_pbs
 import pbs_kernel as kernel
 from pbs_cluster import until
 
-HOOK = Path(os.environ["CGP_SOURCE_DIR"], "adapters/pbs/pbs_cgroups.py")
+HOOK = Path(os.environ["CGP_BUILD_DIR"], "adapters/pbs/hook.py")
 RECORDED = [json.loads(line) for line in Path(__file__).with_name("events.jsonl").open()]
 UID = 1000
 numbers = itertools.count(100)

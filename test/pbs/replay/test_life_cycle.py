@@ -1,5 +1,6 @@
 """Jobs from begin to end, and all that can go wrong in between."""
 import copy
+import importlib
 import json
 import os
 import subprocess
@@ -174,6 +175,27 @@ def test_a_crashing_library_requeues_new_jobs_and_spares_running_ones(mom, monke
     task = mom.launch(job, substate=42)
     assert (task.accepted, task.rerun) == (False, False)
     assert mom.fire("epilogue", job).accepted
+
+
+def test_the_compiled_hook_is_kept_and_made_anew_if_it_is_cut_short(mom):
+    mom.start(SHIPPED)
+    job = mom.begin("ncpus=1")
+    kept = mom.data / "cgplugin.code"
+    first = kept.stat()
+    mom.periodic()
+    assert (kept.stat().st_mtime_ns, kept.stat().st_mode & 0o777) == (first.st_mtime_ns, 0o600)
+    os.truncate(kept, first.st_size - 1000)
+    assert kernel.group_of(mom.must(mom.launch(job)).pid).endswith(job)
+    mom.periodic()
+    assert kept.stat().st_size > first.st_size - 1000
+
+
+def test_jobs_are_confined_by_a_python_that_has_only_the_documented_ctypes(mom, monkeypatch):
+    importlib.import_module("ctypes")
+    monkeypatch.delattr("_ctypes.call_function")
+    mom.configure(SHIPPED)
+    task = mom.run("ncpus=1")
+    assert kernel.group_of(task.pid).endswith(task.job)
 
 
 def test_a_job_without_a_group_is_not_launched(mom):
