@@ -12,6 +12,7 @@
 
 namespace {
 
+using Accelerators = adapter::Handle<cgp_accelerators, cgp_accelerators_free>;
 using Ledger = adapter::Handle<cgp_ledger, cgp_ledger_close>;
 using Placement = adapter::Handle<cgp_placement, cgp_placement_free>;
 using Request = adapter::Handle<cgp_request, cgp_request_free>;
@@ -22,6 +23,14 @@ int loaded_programs() {
     for (bpf_attr next{}; syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &next, 12) == 0; count++)
         next.start_id = next.next_id;
     return count;
+}
+
+// A sysfs with three AMD GPUs.
+void invent_gpus(const std::string &sysroot) {
+    shell("cd " + sysroot + R"( && mkdir -p sys/class/kfd/kfd && cd sys/class &&
+        echo 240:0 >kfd/kfd/dev && for minor in 128 129 130; do
+            mkdir -p drm/renderD$minor/device && echo 0x1002 >drm/renderD$minor/device/vendor
+        done)");
 }
 
 // What one process of a scheduler has open. Its jobs are named "PID.NUMBER".
@@ -35,22 +44,31 @@ public:
         ledger_settings.path = path.c_str();
         ledger_settings.parent = root_;
         ledger_ = make<Ledger>(cgp_ledger_open, &ledger_settings);
+        auto discovery = options<cgp_discovery_options>();
+        discovery.sysroot = folder_.c_str();
+        gpus_ = make<Accelerators>(cgp_accelerators_discover, &discovery);
+        expect(cgp_accelerators_count(gpus_.get()) == 3, "the GPUs were not found");
     }
 
     void run_job(int number) const {
         const std::string name = to_string(getpid()) + "." + to_string(number);
         const Placement placement = place(name);
         const std::string cpus = cgp_placement_cpus(placement.get());
-        const Job job =
-            root_.create(name, {{CGP_LIMIT_CPUS, cpus}, {CGP_LIMIT_MEMORY_MAX_BYTES, "64M"}},
-                         Policy(CGP_DEVICES_ALLOW, {"deny c 195:*"}));
+        const Policy policy(CGP_DEVICES_ALLOW);
+        call(cgp_accelerators_confine, gpus_.get(), placement.get(), policy);
+        const Job job = root_.create(
+            name, {{CGP_LIMIT_CPUS, cpus}, {CGP_LIMIT_MEMORY_MAX_BYTES, "64M"}}, policy);
         call(cgp_ledger_bind, ledger_.get(), name.c_str());
-        const bool exclusive = cgp_placement_amount(placement.get(), CGP_RESOURCE_CPUS) > 0;
-        if (exclusive)
-            claim(cpus, name);
+        Names owned;
+        if (cgp_placement_amount(placement.get(), CGP_RESOURCE_CPUS) > 0)
+            owned.push_back("cpu" + cpus);
+        if (const char *gpu = cgp_placement_accelerator(placement.get(), 0))
+            owned.emplace_back(gpu);
+        for (const std::string &unit : owned)
+            claim(unit, name);
         Process payload = job.create("step").start("pause");
-        if (exclusive)
-            unlink(marker(cpus).c_str());
+        for (const std::string &unit : owned)
+            unlink(marker(unit).c_str());
         expect(job.destroy().verdict == "ok" && payload.finish() == "signal 9", "a wrong end");
         call(cgp_ledger_release, ledger_.get(), name.c_str());
     }
@@ -70,39 +88,43 @@ public:
     }
 
 private:
-    // A CPU of its own if one is free, else a share of all.
+    // A CPU and a GPU of its own if they are free, else a GPU, else only a share of all CPUs.
     Placement place(const std::string &name) const {
-        const auto with = [&](uint64_t cpus) {
+        auto settings = options<cgp_place_options>();
+        settings.accelerators = gpus_.get();
+        for (int wanted = 2;; wanted--) {
             const auto request = make<Request>(cgp_request_new);
-            call(cgp_request_add, request.get(), CGP_NODE_ANY, CGP_RESOURCE_CPUS, cpus);
-            return make<Placement>(cgp_ledger_place, ledger_.get(), name.c_str(), request.get(),
-                                   nullptr);
-        };
-        try {
-            return with(1);
-        } catch (const adapter::Failure &failure) {
-            expect(failure.code() == CGP_E_BUSY, failure.what());
-            return with(0);
+            call(cgp_request_add, request.get(), CGP_NODE_ANY, CGP_RESOURCE_CPUS, wanted / 2);
+            call(cgp_request_add, request.get(), CGP_NODE_ANY, CGP_RESOURCE_GPUS,
+                 wanted > 0 ? 1 : 0);
+            try {
+                return make<Placement>(cgp_ledger_place, ledger_.get(), name.c_str(), request.get(),
+                                       &settings);
+            } catch (const adapter::Failure &failure) {
+                expect(failure.code() == CGP_E_BUSY && wanted > 0, failure.what());
+            }
         }
     }
 
-    std::string marker(const std::string &cpu) const { return folder_ + "/cpu" + cpu; }
+    std::string marker(const std::string &unit) const { return folder_ + "/" + unit; }
 
-    // A record of who has a CPU that the ledger knows nothing of. A killed caller leaves its own.
-    void claim(const std::string &cpu, const std::string &name) const {
+    // A record of who has a CPU or GPU, which the ledger knows nothing of. A killed caller leaves
+    // its own.
+    void claim(const std::string &unit, const std::string &name) const {
         std::string last(100, '\0');
-        if (readlink(marker(cpu).c_str(), last.data(), last.size() - 1) > 0) {
+        if (readlink(marker(unit).c_str(), last.data(), last.size() - 1) > 0) {
             const Names jobs = root_.children();
             expect(std::count(jobs.begin(), jobs.end(), last.c_str()) == 0,
-                   "CPU " + cpu + " was given to " + name + " and to " + last);
-            unlink(marker(cpu).c_str());
+                   unit + " was given to " + name + " and to " + last);
+            unlink(marker(unit).c_str());
         }
-        expect_system(symlink(name.c_str(), marker(cpu).c_str()) == 0, "claim CPU " + cpu);
+        expect_system(symlink(name.c_str(), marker(unit).c_str()) == 0, "claim " + unit);
     }
 
     Job root_;
     std::string folder_;
     Ledger ledger_;
+    Accelerators gpus_;
 };
 
 void work(const Caller &caller, std::atomic<int> &jobs_left) {
@@ -126,6 +148,7 @@ TEST_CASE("nothing is left after many jobs whose callers are killed", "[soak][lo
     const ScratchFile folder;
     shell("mkdir " + folder.path() + " && mount -t tmpfs none " + folder.path());
     const Finally unmount([&] { shell("umount " + folder.path()); });
+    invent_gpus(folder.path());
     const int programs = loaded_programs();
     void *shared = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     REQUIRE(shared != MAP_FAILED);
