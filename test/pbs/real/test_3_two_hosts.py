@@ -45,6 +45,7 @@ def test_releasing_a_vnode_shrinks_the_job_on_its_sister(two_hosts):
         f"pbsdsh -n 1 -- /bin/sh -c 'exec {kernel.LOCAL}/bin/load pid pause >{note}' &")[0]
     pid = int(until(lambda: note.exists() and note.read_text(), "the task runs").split()[1])
     assert kernel.status(pid, "Cpus_allowed_list") == "0,4"
+    until(lambda: two_hosts.job(job)["substate"] == 42, "the server knows that the job runs")
     run("pbs_release_nodes", "-j", job, "node2[1]")
     until(lambda: kernel.memory_limits(kernel.group_of(pid))[0] == 100 * MB, "memory has shrunk")
     assert kernel.status(pid, "Cpus_allowed_list") == "0"
