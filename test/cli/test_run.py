@@ -129,10 +129,10 @@ def test_from_a_shared_cgroup_no_other_process_is_moved():
 
 
 def test_a_run_inside_a_job_never_leaves_it():
-    inner = f"{PROGRAM} run -q -- {LOAD} anon 64M"
-    cgplugin("run", "--memory", "32M", "--", *inner.split(), status=137)
+    inner = f"{PROGRAM} run -q -- {LOAD} anon 192M"
+    cgplugin("run", "--memory", "96M", "--", *inner.split(), status=137)
     # On v2 a group that is shared with the shell can have no child.
-    cgplugin("run", "--memory", "32M", "--", "sh", "-c", inner + "; exit $?",
+    cgplugin("run", "--memory", "96M", "--", "sh", "-c", inner + "; exit $?",
              status=125 if MODE == "v2" else 137)
 
 

@@ -25,6 +25,17 @@ bool can_fail(long call) {
     return std::find(never.begin(), never.end(), call) == never.end();
 }
 
+// A sanitizer maps memory, and probes addresses by writing to a pipe. It survives neither failing.
+bool made_by_sanitizer([[maybe_unused]] const std::vector<long> &calls) {
+#ifdef __SANITIZE_ADDRESS__
+    const auto is_pipe = [](long call) { return call == SYS_pipe || call == SYS_pipe2; };
+    return calls.back() == SYS_mmap || is_pipe(calls.back()) ||
+           (calls.size() > 1 && is_pipe(calls[calls.size() - 2]));
+#else
+    return false;
+#endif
+}
+
 void check(long result) {
     if (result < 0)
         throw std::system_error(errno, std::generic_category(), "tracing");
@@ -78,7 +89,8 @@ Result run(const std::function<int()> &work, std::optional<Fault> fault) {
             inside = call == begin_marker;
         } else if (entering && inside) {
             result.calls.push_back(call);
-            if (fault && can_fail(call) && fallible++ == fault->index) {
+            if (fault && can_fail(call) && !made_by_sanitizer(result.calls) &&
+                fallible++ == fault->index) {
                 registers.orig_rax = -1; // the kernel skips it
                 check(::ptrace(PTRACE_SETREGS, child, nullptr, &registers));
                 error = fault->error;
