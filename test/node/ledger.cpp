@@ -81,6 +81,8 @@ TEST_CASE_METHOD(Stored, "a writer that is killed at any point leaves the old st
         // This needs the lock, too.
         REQUIRE(host.resize("job", {{1}}) == "4 / 1");
     }
+    // The next change takes over what a killed writer left. The last resize may have been none.
+    host.resize("job", {{2}});
     CHECK_FALSE(rig::exists(path + ".new"));
 }
 
