@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <stdexcept>
 #include <utility>
 
@@ -92,6 +93,8 @@ Process::Process(const std::function<int(const Stdio &)> &start) {
 
 Process Process::fork(const std::function<void()> &body) {
     return Process([&](const Stdio &stdio) {
+        // ThreadSanitizer's _exit flushes, and the child would repeat our output as its own.
+        std::fflush(stdout);
         const int pid = ::fork();
         expect_system(pid >= 0, "fork");
         if (pid == 0)
