@@ -26,7 +26,7 @@ MODES = {
 KERNEL_OPTIONS = ("console=ttyS0 quiet panic=-1 mitigations=off norandmaps init_on_alloc=0 "
                   "cryptomgr.notests audit=0 apparmor=0 tsc=reliable no_timer_check nowatchdog "
                   "rcupdate.rcu_cpu_stall_suppress=1 systemd.show_status=0")
-FIRST_BOOT_SECONDS, BOOT_SECONDS = 90, 600
+BOOT_SECONDS = (90, 120, 600)  # for each attempt
 
 
 @dataclass
@@ -107,11 +107,12 @@ class Machine:
 
     def start(self, outlive: bool) -> "subprocess.Popen[bytes]":
         # An emulated boot hangs now and then. No command has run yet, so a retry hides no failure.
-        try:
-            return self.boot(outlive, FIRST_BOOT_SECONDS)
-        except GuestError as error:
-            print(f"test/guest/run: booting again, since {error}", file=sys.stderr, flush=True)
-        return self.boot(outlive, BOOT_SECONDS)
+        for seconds in BOOT_SECONDS[:-1]:
+            try:
+                return self.boot(outlive, seconds)
+            except GuestError as error:
+                print(f"test/guest/run: booting again, since {error}", file=sys.stderr, flush=True)
+        return self.boot(outlive, BOOT_SECONDS[-1])
 
     def boot(self, outlive: bool, seconds: float) -> "subprocess.Popen[bytes]":
         argv = qemu_command(self.spec)
