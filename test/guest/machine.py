@@ -106,7 +106,7 @@ class Machine:
         self.spec = spec
 
     def start(self, outlive: bool) -> "subprocess.Popen[bytes]":
-        # An emulated boot hangs now and then. No command has run yet, so a retry hides no failure.
+        # QEMU hangs or aborts in a boot now and then. No command has run, so a retry hides nothing.
         for seconds in BOOT_SECONDS[:-1]:
             try:
                 return self.boot(outlive, seconds)
