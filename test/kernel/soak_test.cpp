@@ -92,18 +92,21 @@ private:
     Placement place(const std::string &name) const {
         auto settings = options<cgp_place_options>();
         settings.accelerators = gpus_.get();
-        for (int wanted = 2;; wanted--) {
+        const auto with = [&](uint64_t cpus, uint64_t gpus) {
             const auto request = make<Request>(cgp_request_new);
-            call(cgp_request_add, request.get(), CGP_NODE_ANY, CGP_RESOURCE_CPUS, wanted / 2);
-            call(cgp_request_add, request.get(), CGP_NODE_ANY, CGP_RESOURCE_GPUS,
-                 wanted > 0 ? 1 : 0);
+            call(cgp_request_add, request.get(), CGP_NODE_ANY, CGP_RESOURCE_CPUS, cpus);
+            call(cgp_request_add, request.get(), CGP_NODE_ANY, CGP_RESOURCE_GPUS, gpus);
+            return make<Placement>(cgp_ledger_place, ledger_.get(), name.c_str(), request.get(),
+                                   &settings);
+        };
+        for (const uint64_t cpus : {1, 0}) {
             try {
-                return make<Placement>(cgp_ledger_place, ledger_.get(), name.c_str(), request.get(),
-                                       &settings);
+                return with(cpus, 1);
             } catch (const adapter::Failure &failure) {
-                expect(failure.code() == CGP_E_BUSY && wanted > 0, failure.what());
+                expect(failure.code() == CGP_E_BUSY, failure.what());
             }
         }
+        return with(0, 0);
     }
 
     std::string marker(const std::string &unit) const { return folder_ + "/" + unit; }
