@@ -5,6 +5,7 @@
 #include "system.hpp"
 #include "text.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>
 #include <link.h>
 #include <unistd.h>
@@ -14,11 +15,6 @@
 
 namespace cli::doctor {
 namespace {
-
-void replace_all(std::string &text, std::string_view from, const std::string &to) {
-    for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
-        text.replace(at, from.size(), to);
-}
 
 std::string beside(const std::string &file, const std::string &name) {
     return name.starts_with('/') ? name : file.substr(0, file.rfind('/') + 1) + name;
@@ -58,13 +54,13 @@ bool SlurmFile::read(const std::string &path, unsigned depth) {
     if (!bytes)
         return false;
     std::string text = adapter::decode_text(*bytes, path);
-    replace_all(text, "\\\n", "");
+    boost::replace_all(text, "\\\n", "");
     for (const std::string &line : split(text, "\n")) {
         std::string content = line.substr(0, line.find('#'));
-        replace_all(content, "=", " = ");
+        boost::replace_all(content, "=", " = ");
         auto words = split(content, " \t\"");
         if (words.size() == 2 && adapter::equal_ignoring_case(words[0], "include")) {
-            replace_all(words[1], "%c", lower_case(get("ClusterName")));
+            boost::replace_all(words[1], "%c", lower_case(get("ClusterName")));
             read(beside(path, words[1]), depth + 1);
         }
         for (size_t at = 1; at + 1 < words.size(); ++at)
