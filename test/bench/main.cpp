@@ -1,5 +1,6 @@
-// bench [--quick]: three contenders take turns at each workload, in one boot. It changes the top of
-// the cgroup tree, so it runs only in a test guest. --quick leaves out the 10,000 groups.
+// bench [WORKLOAD [CONTENDER]]: three contenders take turns at each workload, in one boot. One that
+// is named runs alone, for a profiler. It changes the top of the cgroup tree, so it runs only in a
+// test guest.
 #include "bench.hpp"
 #include "trace.hpp"
 
@@ -38,9 +39,12 @@ namespace {
 Setup setup_for_host() {
     uint32_t hierarchy = 0;
     adapter::call(cgp_host_hierarchy, &hierarchy);
-    Setup setup{hierarchy == CGP_HIERARCHY_V2,
-                std::filesystem::read_symlink("/proc/self/exe").replace_filename("bench_nothing"),
-                {"memory", "cpu", "cpuset", "pids"}};
+    Setup setup{
+        hierarchy == CGP_HIERARCHY_V2, "/tmp/bench_nothing", {"memory", "cpu", "cpuset", "pids"}};
+    // From the guest's share, its exec would cost more than all that the contenders differ in.
+    std::filesystem::copy_file(
+        std::filesystem::read_symlink("/proc/self/exe").replace_filename("bench_nothing"),
+        setup.program, std::filesystem::copy_options::overwrite_existing);
     if (setup.v2) {
         setup.limits = {{"memory", "memory.max", "268435456"},
                         {"memory", "memory.swap.max", "0"},
@@ -69,6 +73,7 @@ Setup setup_for_host() {
 }
 
 struct Workload {
+    std::string_view key;
     const char *name;
     std::function<void()> Contender::*work;
     int rounds;
@@ -105,29 +110,46 @@ void compare(const Workload &workload, const std::array<Contender, 3> &contender
                median(times[2]) / our_time, calls(0), calls(1), calls(2));
 }
 
-void run(bool quick) {
-    using namespace std::chrono_literals;
+using namespace std::chrono_literals;
+constexpr std::array<Workload, 4> workloads{{
+    {"life", "Create, set 5 limits, destroy", &Contender::life_cycle, 31, 20, 100ms},
+    {"sample", "Sample a held group", &Contender::sample, 301, 100, 0ms},
+    // A move waits for an RCU grace period, unless another has just done so.
+    {"start", "Start a process, node at rest", &Contender::start, 51, 1, 100ms},
+    {"burst", "Start processes back to back", &Contender::start, 21, 20, 100ms},
+}};
+constexpr std::array<std::string_view, 3> contender_names{"ours", "bare", "peer"};
+
+void run_alone(const Workload &workload, const Contender &contender) {
+    for (int i = 0; i < workload.rounds * workload.batch; ++i)
+        (contender.*workload.work)();
+}
+
+void run(std::string_view only, std::string_view who) {
+    const auto *const workload = std::ranges::find(workloads, only, &Workload::key);
+    const size_t alone = std::ranges::find(contender_names, who) - contender_names.begin();
+    if ((!only.empty() && workload == workloads.end()) ||
+        (!who.empty() && alone == contender_names.size()))
+        throw std::runtime_error("usage: bench [life|sample|start|burst [ours|bare|peer]]");
+
     const Setup setup = setup_for_host();
     const std::array contenders{ours(setup), bare(setup), libcgroup(setup)};
     contenders[0].start();
+    if (!who.empty())
+        return run_alone(*workload, contenders.at(alone));
 
     fmt::print("{:<34}{:>21}{:>22}{:>19}\n", setup.v2 ? "cgroup v2" : "cgroup v1",
                "median microseconds", "", "caller's calls");
     fmt::print("{:<34}{:>7}{:>7}{:>7}{:>11}{:>11}{:>7}{:>6}{:>6}\n", "", "ours", "bare", "peer",
                "ours/bare", "peer/ours", "ours", "bare", "peer");
-    for (const Workload &workload : {
-             Workload{"Create, set 5 limits, destroy", &Contender::life_cycle, 31, 20, 100ms},
-             Workload{"Sample a held group", &Contender::sample, 101, 100, 0ms},
-             // A move waits for an RCU grace period, unless another has just done so.
-             Workload{"Start a process, node at rest", &Contender::start, 51, 1, 100ms},
-             Workload{"Start processes back to back", &Contender::start, 21, 20, 100ms},
-         })
-        compare(workload, contenders);
+    if (!only.empty())
+        return compare(*workload, contenders);
+    for (const Workload &each : workloads)
+        compare(each, contenders);
     if (setup.v2)
         fmt::print("A first device policy of 20 rules takes {} bpf() calls\n",
                    device_policy_calls());
-    if (!quick)
-        report_scale();
+    report_scale();
 }
 
 } // namespace
@@ -136,7 +158,7 @@ void run(bool quick) {
 int main(int argc, char **argv) try {
     if (std::getenv("CGP_GUEST_MODE") == nullptr) // NOLINT(concurrency-mt-unsafe): one thread
         throw std::runtime_error("this runs only in a test guest: use test/run bench");
-    bench::run(argc > 1 && std::string_view(argv[1]) == "--quick");
+    bench::run(argc > 1 ? argv[1] : "", argc > 2 ? argv[2] : "");
     return 0;
 } catch (const std::exception &error) {
     return std::fprintf(stderr, "bench: %s\n", error.what()) > 0 ? 1 : 2;

@@ -27,7 +27,10 @@ Contender ours(const Setup &setup) {
     const Context context = open_root(CGP_CONTROLLER_MEMORY | CGP_CONTROLLER_CPU |
                                       CGP_CONTROLLER_CPUSET | CGP_CONTROLLER_PIDS);
     const std::shared_ptr root = make<Group>(cgp_context_root, context.get());
-    const std::shared_ptr held = make<Group>(cgp_group_create, root.get(), held_name, nullptr);
+    // An earlier run in the same guest has left it.
+    auto sharing = options<cgp_group_options>();
+    sharing.flags = CGP_CREATE_SHARED;
+    const std::shared_ptr held = make<Group>(cgp_group_create, root.get(), held_name, &sharing);
     const std::shared_ptr stats = make<Stats>(cgp_stats_new);
     return {[root] {
                 const auto limits = make<Limits>(cgp_limits_new);
