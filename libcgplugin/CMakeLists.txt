@@ -6,6 +6,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(cgp_objects OBJECT ${sources})
 target_include_directories(cgp_objects PUBLIC src ${PROJECT_SOURCE_DIR})
 target_compile_definitions(cgp_objects PRIVATE CGP_VERSION="${PROJECT_VERSION}")
+# Binds at load time: else each child between fork and exec would look its symbols up anew.
+target_compile_options(cgp_objects PRIVATE -fno-plt)
 target_link_libraries(cgp_objects PUBLIC
   cgp_header cgp_rapidjson fmt::fmt Boost::filesystem PkgConfig::LIBBPF Threads::Threads)
 if(LIBSYSTEMD_FOUND AND CGP_WITH_SYSTEMD)

@@ -88,7 +88,11 @@ public:
     int exec_errno() const { return exec_errno_; }
 
     std::optional<int> wait_until(Clock::time_point deadline) {
-        for (useconds_t pause = 100;; pause = std::min(2 * pause, 50000U)) {
+        // Before Linux 5.3 there is no such descriptor, and poll merely sleeps.
+        constexpr long pidfd_open_call = 434;
+        const Descriptor process(static_cast<int>(syscall(pidfd_open_call, pid_, 0)));
+        pollfd exit{.fd = process.get(), .events = POLLIN};
+        for (int pause_ms = 1;; pause_ms = std::min(2 * pause_ms, 50)) {
             int status = 0;
             const pid_t ended = waitpid(pid_, &status, WNOHANG);
             if (ended < 0)
@@ -99,7 +103,7 @@ public:
             }
             if (Clock::now() >= deadline)
                 return std::nullopt;
-            usleep(pause);
+            poll(&exit, 1, pause_ms);
         }
     }
 

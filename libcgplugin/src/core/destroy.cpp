@@ -108,8 +108,12 @@ bool remove_if_idle(const Group &group, Deadline deadline) {
     if (group.parts().size() > 1 || !parent_of(group.name()).empty())
         return false;
     const Lock::Held held(group.context().lock(), deadline);
-    group.check_exists();
-    return remove_one(*group.parts().front().tree->dir, group.name());
+    const Group::Part &part = group.parts().front();
+    // Removal goes by name, which a successor may have by now.
+    if (part.tree->dir->inode_of(group.name().c_str()) !=
+        (part.kept ? part.kept->inode() : part.inode))
+        throw group.gone();
+    return remove_one(*part.tree->dir, group.name());
 }
 
 } // namespace

@@ -48,7 +48,7 @@ bool kill_largest(Group &group, Deadline deadline) {
     record_forced_kill(group);
     // Its memory is free only once it has finished exiting.
     while (read_process(victim).value_or(Process{.state = 'Z'}).state != 'Z')
-        if (!deadline.pause())
+        if (!deadline.pause_for_exit(victim))
             return false;
     return true;
 }

@@ -69,10 +69,13 @@ std::string clean_path(std::string_view path) {
 }
 
 std::string join(std::string_view parent, std::string_view child) {
-    std::string result(parent);
+    std::string result;
+    result.reserve(parent.size() + 1 + child.size());
+    result += parent;
     if (!parent.empty() && !child.empty() && parent.back() != '/')
         result += '/';
-    return result += child;
+    result += child;
+    return result;
 }
 
 std::string_view parent_of(std::string_view path) {

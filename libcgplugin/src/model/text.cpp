@@ -3,9 +3,31 @@
 #include <cgplugin/cgplugin.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
+#include <cstring>
+#include <endian.h>
 
 namespace cgp {
+namespace {
+
+// The first blank or control character from `at` on. Keys are most of what a sample reads, so this
+// takes eight bytes at a step.
+size_t word_end(std::string_view text, size_t at) {
+    constexpr uint64_t each_byte = 0x0101010101010101;
+    for (uint64_t bytes = 0; at + sizeof bytes <= text.size(); at += sizeof bytes) {
+        std::memcpy(&bytes, text.data() + at, sizeof bytes);
+        bytes = le64toh(bytes);
+        // Only a byte that is at most a blank borrows, and gains a top bit.
+        if (const uint64_t low = (bytes - each_byte * (' ' + 1)) & ~bytes & (each_byte << 7))
+            return at + std::countr_zero(low) / 8;
+    }
+    while (at < text.size() && static_cast<unsigned char>(text[at]) > ' ')
+        ++at;
+    return at;
+}
+
+} // namespace
 
 std::string_view trim(std::string_view text) {
     const auto blank = [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; };
@@ -60,24 +82,25 @@ std::optional<uint64_t> field(std::string_view text, std::string_view key) {
 
 void read_fields(std::string_view text, std::span<const std::string_view> keys,
                  std::span<std::optional<uint64_t>> values) {
-    // Most lines are of no interest, and their first letter shows it.
-    const auto letter = [](std::string_view word) {
-        return uint64_t{1} << (word.empty() ? 0 : word[0] & 63);
+    // Most lines are of no interest, and their key's first letter and length show it.
+    const auto mark = [](std::string_view key) {
+        return uint64_t{1} << (key.empty() ? 0 : (key.size() * 5 + key[0]) & 63);
     };
-    uint64_t letters = 0;
+    uint64_t marks = 0;
     for (const std::string_view key : keys)
-        letters |= letter(key);
-    for (size_t missing = keys.size(); missing > 0 && !text.empty();) {
-        const std::string_view line = text.substr(0, text.find('\n'));
-        text.remove_prefix(std::min(line.size() + 1, text.size()));
-        for (size_t i = 0; (letters & letter(line)) != 0 && i < keys.size(); ++i) {
-            const size_t size = keys[i].size();
-            if (line.size() > size && line[size] == ' ' && !values[i] &&
-                line.starts_with(keys[i])) {
-                values[i] = parse_number(line.substr(size));
-                missing -= values[i] ? 1 : 0;
-                break;
-            }
+        marks |= mark(key);
+    for (size_t missing = keys.size(), at = 0; missing > 0 && at < text.size(); ++at) {
+        const size_t start = at;
+        const size_t blank = word_end(text, start);
+        for (at = blank; at < text.size() && text[at] != '\n';)
+            ++at;
+        const std::string_view key = text.substr(start, blank - start);
+        if ((marks & mark(key)) == 0 || at == blank || text[blank] != ' ')
+            continue;
+        const size_t i = std::find(keys.begin(), keys.end(), key) - keys.begin();
+        if (i < keys.size() && !values[i]) {
+            values[i] = parse_number(text.substr(blank, at - blank));
+            missing -= values[i] ? 1 : 0;
         }
     }
 }

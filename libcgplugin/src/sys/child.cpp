@@ -126,10 +126,32 @@ const char *program_of(const Launch &request) {
     return request.options.program != nullptr ? request.options.program : request.argv[0];
 }
 
+// A job that inherits its daemon's -1000 cannot be killed at its limit, and hangs there.
+constexpr const char *oom_score_file = "/proc/self/oom_score_adj";
+
+// Nothing, with errno set, if it cannot be told.
+std::optional<bool> oom_protected() {
+    const Fd score(::open(oom_score_file, O_RDONLY | O_CLOEXEC));
+    char sign = 0;
+    if (!score || ::read(score.get(), &sign, 1) != 1)
+        return std::nullopt;
+    return sign == '-';
+}
+
+int drop_protection() {
+    const std::optional<bool> needed = oom_protected();
+    if (!needed)
+        return errno == ENOENT ? 0 : errno;
+    if (!*needed)
+        return 0;
+    const Fd writable(::open(oom_score_file, O_WRONLY | O_CLOEXEC));
+    return writable ? write_once(writable.get(), "0") : errno;
+}
+
 // Returns only after a failure.
-Report become_job(const Launch &request, const Fd &channel) {
+Report become_job(const Launch &request, bool maybe_protected, const Fd &channel) {
     const cgp_spawn_options &options = request.options;
-    if (const int failure = enter_cgroups(request.procs_files))
+    if (const int failure = enter_cgroups(request.procs_files, maybe_protected))
         return {entering, failure};
     if (request.reset_affinity) {
         // Before Linux 6.3 a process born in a cpuset kept its parent's CPUs. The kernel cuts this
@@ -196,7 +218,7 @@ std::optional<Report> last_report(const Fd &channel, pid_t pid, Deadline deadlin
 void discard(pid_t pid) {
     ::kill(pid, SIGKILL);
     // A child that v1 holds frozen cannot die yet, and is left to the caller's wait.
-    for (Deadline grace(2000); ::waitpid(pid, nullptr, WNOHANG) == 0 && grace.pause();) {
+    for (Deadline grace(2000); ::waitpid(pid, nullptr, WNOHANG) == 0 && grace.pause_for_exit(pid);) {
     }
 }
 
@@ -218,19 +240,11 @@ void discard(pid_t pid) {
 
 } // namespace
 
-int enter_cgroups(const std::vector<Fd> &procs_files) noexcept {
+int enter_cgroups(const std::vector<Fd> &procs_files, bool maybe_protected) noexcept {
     for (const Fd &file : procs_files)
         if (const int failure = write_once(file.get(), "0"))
             return failure;
-    // A job that inherits its daemon's -1000 cannot be killed at its limit, and hangs there.
-    const Fd score(::open("/proc/self/oom_score_adj", O_RDONLY | O_CLOEXEC));
-    char sign = 0;
-    if (!score || ::read(score.get(), &sign, 1) != 1)
-        return errno == ENOENT ? 0 : errno;
-    if (sign != '-')
-        return 0;
-    const Fd writable(::open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC));
-    return writable ? write_once(writable.get(), "0") : errno;
+    return maybe_protected ? drop_protection() : 0;
 }
 
 std::optional<int32_t> launch(const Launch &request, Deadline deadline) {
@@ -238,6 +252,8 @@ std::optional<int32_t> launch(const Launch &request, Deadline deadline) {
     // In a daemon that has closed its standard descriptors, redirection would overwrite this one.
     if (theirs.get() < 3 && !(theirs = Fd(::fcntl(theirs.get(), F_DUPFD_CLOEXEC, 3))))
         throw os_error(errno, "cannot make a channel to a child");
+    // Asked here, since a new process pays several times as much for its first look into /proc.
+    const bool maybe_protected = oom_protected().value_or(true);
     pid_t pid = -1;
     int failure = 0;
     {
@@ -245,7 +261,7 @@ std::optional<int32_t> launch(const Launch &request, Deadline deadline) {
         pid = request.cgroup >= 0 ? clone_into(request.cgroup) : clone_plain(SIGCHLD);
         failure = errno;
         if (pid == 0) {
-            tell(theirs, become_job(request, theirs));
+            tell(theirs, become_job(request, maybe_protected, theirs));
             ::_exit(127);
         }
     }

@@ -13,7 +13,7 @@ namespace cgp {
 
 // Moves the caller through open cgroup.procs files, and drops its protection from the OOM killer.
 // 0 or an errno. Async-signal-safe.
-int enter_cgroups(const std::vector<Fd> &procs_files) noexcept;
+int enter_cgroups(const std::vector<Fd> &procs_files, bool maybe_protected = true) noexcept;
 
 struct Launch {
     const char *const *argv = nullptr;

@@ -1,12 +1,14 @@
 #include "sys/deadline.hpp"
 
 #include "model/error.hpp"
+#include "sys/fd.hpp"
 
 #include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <poll.h>
 #include <thread>
+#include <unistd.h>
 
 namespace cgp {
 
@@ -38,6 +40,17 @@ bool Deadline::pause() {
         return false;
     std::this_thread::sleep_for(std::min<Clock::duration>(pause_, end_ - Clock::now()));
     pause_ = std::min<std::chrono::microseconds>(pause_ * 2, std::chrono::milliseconds(20));
+    return true;
+}
+
+bool Deadline::pause_for_exit(int32_t pid) noexcept {
+    constexpr long pidfd_open_call = 434; // Enterprise Linux 8's headers lack it
+    const Fd process(static_cast<int>(::syscall(pidfd_open_call, pid, 0)));
+    pollfd entry{.fd = process.get(), .events = POLLIN};
+    // One that had exited already is not what the loop waits for, which must not spin.
+    if (!process || passed() || ::poll(&entry, 1, 0) != 0)
+        return pause();
+    ::poll(&entry, 1, remaining_ms());
     return true;
 }
 

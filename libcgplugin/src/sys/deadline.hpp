@@ -1,4 +1,4 @@
-// The end of a wait, and the two ways to wait for it.
+// The end of a wait, and the ways to wait for it.
 #pragma once
 
 #include <chrono>
@@ -22,6 +22,8 @@ public:
     bool wait(int fd, short events) const;
     // For what the kernel offers no event: sleeps a little longer each time; false at the deadline.
     bool pause();
+    // A step of a loop that waits for a process to exit: by its pidfd, or before Linux 5.3 a pause.
+    bool pause_for_exit(int32_t pid) noexcept;
 
 private:
     Clock::time_point end_;

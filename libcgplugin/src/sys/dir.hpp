@@ -27,7 +27,9 @@ public:
     int fd() const { return fd_.get(); }
     const std::string &path() const { return path_; }
     uint64_t inode() const;
-    bool has(const char *file) const;
+    // Nothing if there is no such file or child.
+    std::optional<uint64_t> inode_of(const char *file) const;
+    bool has(const char *file) const { return inode_of(file).has_value(); }
     bool writable(const char *file = ".") const;
     // False once the cgroup has been removed.
     bool alive() const { return has("cgroup.procs"); }

@@ -21,7 +21,9 @@ public:
 
     // A `fresh` group is removed after a failure, so it needs no checks ahead and no undoing.
     Plan(uint32_t flags, bool fresh, uint32_t masked_features)
-        : flags_(flags), fresh_(fresh), masked_(masked_features) {}
+        : flags_(flags), fresh_(fresh), masked_(masked_features) {
+        writes_.reserve(8);
+    }
 
     bool fresh() const { return fresh_; }
     bool may_use(uint32_t feature) const { return (masked_ & feature) == 0; }

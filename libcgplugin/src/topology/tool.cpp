@@ -73,7 +73,7 @@ public:
             return;
         ::kill(-pid_, SIGKILL);
         // Bounded, since a tool that is stuck in its driver does not die.
-        for (Deadline patience(1000); !ended() && patience.pause();) {
+        for (Deadline patience(1000); !ended() && patience.pause_for_exit(pid_);) {
         }
     }
 
@@ -85,6 +85,7 @@ public:
         ended_ = ended_ || reaped != 0;
         return ended_;
     }
+    pid_t pid() const { return pid_; }
     std::optional<int> status() const { return status_; }
 
 private:
@@ -130,7 +131,7 @@ ToolResult run_tool(std::vector<std::string> command, const Deadline &deadline) 
         if (open)
             deadline.at_most(50).wait(pipe.get(), POLLIN);
         else
-            pacing.pause();
+            pacing.pause_for_exit(child.pid());
     }
     throw Error(CGP_E_TIMED_OUT, "a tool did not finish in time, and was killed",
                 {.advice = "run it by hand, and look for its driver in the kernel's log",

@@ -14,9 +14,7 @@ void plan_cpuset(const DirPtr &dir, const Limits &limits, Plan &plan) {
         const Limits::Entry *limit = limits.find(files.key);
         if (limit == nullptr)
             continue;
-        // A fresh group has just what its parent has.
-        const IdSet parent =
-            read_ids(*dir, (std::string(plan.fresh() ? "" : "../") + files.effective).c_str());
+        const IdSet parent = read_ids(*dir, (std::string("../") + files.effective).c_str());
         // A populated group cannot go back to the empty list, so no limit is the parent's list.
         plan.add({files.key, dir, files.own, ids_within(*limit, parent, *dir).str()});
     }
