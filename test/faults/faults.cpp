@@ -215,6 +215,30 @@ TEST_CASE_METHOD(Node, "An attach that meets a fault never reports success for a
                }});
 }
 
+TEST_CASE_METHOD(Node, "An entry that meets a fault never reports success from outside") {
+    const Group job = create();
+    // Entering allocates nothing, and only a trial of system calls has a process of its own.
+    const bool enters = kind == Kind::system_calls;
+    cgp_entry *entry = nullptr;
+    const auto enter_and_leave_a_child = [&]() -> int {
+        if (const int opened = attempt(cgp_entry_open, job.get(), &entry); opened != 0 || !enters)
+            return opened;
+        const pid_t child = cgp_entry_enter(entry) == CGP_OK ? ::fork() : -1;
+        while (child == 0) // NOLINT(bugprone-infinite-loop): until it is killed
+            ::pause();
+        return child > 0 ? CGP_OK : CGP_E_SYSTEM;
+    };
+    fail_each(kind, {[] {}, enter_and_leave_a_child,
+                     [&](bool succeeded) {
+                         cgp_entry_close(std::exchange(entry, nullptr));
+                         uint32_t inside = 0;
+                         for (const int32_t pid : array<int32_t>(cgp_group_pids, job.get(), 0))
+                             call(cgp_group_contains, job.get(), pid, &inside);
+                         REQUIRE((inside == 1) == (succeeded && enters));
+                         call(cgp_group_kill, job.get(), 0);
+                     }});
+}
+
 TEST_CASE_METHOD(Node, "A spawn that meets a fault runs the job in its group or not at all") {
     const Group job = create();
     const std::array<const char *, 3> argv{"load", "pause", nullptr};
@@ -238,8 +262,12 @@ TEST_CASE_METHOD(Node, "A destroy that meets a fault finishes, or can be repeate
     cgp_outcome *outcome = nullptr;
     auto brief = options<cgp_destroy_options>();
     brief.sample = CGP_SAMPLE_OOM;
-    confined = options<cgp_group_options>();
-    confined.controllers = CGP_CONTROLLER_MEMORY | CGP_CONTROLLER_FREEZER;
+    // On v1 each further tree only repeats the calls, at a cost that grows with their square.
+    if (cgp_context_hierarchy(context.get()) != CGP_HIERARCHY_V2) {
+        confined.limits = nullptr;
+        confined.controllers =
+            CGP_CONTROLLER_MEMORY | CGP_CONTROLLER_FREEZER | CGP_CONTROLLER_DEVICES;
+    }
     fail_each(kind, {[&] {
                          job = create();
                          process.emplace();

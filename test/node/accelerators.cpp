@@ -110,6 +110,17 @@ TEST_CASE("MICs are counted apart from GPUs, and a kind can be left alone") {
     CHECK(environment(host, "job") == Names{"CUDA_VISIBLE_DEVICES=", "OFFLOAD_DEVICES=0,1"});
 }
 
+TEST_CASE("a GPU whose driver is loaded is closed if the tool is missing") {
+    const Machine machine;
+    machine.put("proc/driver/nvidia/gpus/0000:30:00.0/information",
+                "Model: \t\t A100\nDevice Minor: \t 3\n");
+    const Accelerators found = discover(machine);
+    CHECK(listed(found).empty());
+    CHECK_THAT(warning(found), ContainsSubstring("0000:30:00.0 is closed"));
+    call(cgp_accelerators_save, found.get(), machine.path("saved").c_str());
+    CHECK_THAT(rig::read_file(machine.path("saved")), ContainsSubstring("c 195:3 rwm"));
+}
+
 TEST_CASE("a host without the tool or its driver has no NVIDIA GPU") {
     const Machine machine;
     CHECK(listed(discover(machine)).empty());

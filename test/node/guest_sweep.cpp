@@ -4,7 +4,7 @@
 
 namespace {
 
-using Sweep = adapter::Handle<cgp_sweep, cgp_sweep_free>;
+using adapter::Sweep;
 
 struct Swept {
     Names results; // "NAME RESULT"

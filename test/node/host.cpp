@@ -5,7 +5,7 @@ namespace {
 
 using adapter::call;
 using adapter::make;
-using Request = adapter::Handle<cgp_request, cgp_request_free>;
+using adapter::Request;
 
 // For an emulator that shares its host.
 constexpr uint32_t timeout_ms = 120000;

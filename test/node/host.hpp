@@ -8,10 +8,10 @@
 namespace node {
 
 using Names = std::vector<std::string>;
-using Topology = adapter::Handle<cgp_topology, cgp_topology_free>;
-using Accelerators = adapter::Handle<cgp_accelerators, cgp_accelerators_free>;
-using Placement = adapter::Handle<cgp_placement, cgp_placement_free>;
-using Ledger = adapter::Handle<cgp_ledger, cgp_ledger_close>;
+using adapter::Accelerators;
+using adapter::Ledger;
+using adapter::Placement;
+using adapter::Topology;
 
 struct Part {
     uint64_t cpus = 0;

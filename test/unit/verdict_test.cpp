@@ -27,3 +27,8 @@ TEST_CASE("counters that fit two verdicts say so", "[verdict]") {
     CHECK_FALSE(verdict.certain);
     CHECK_THAT(verdict.sentence, ContainsSubstring("cannot tell"));
 }
+
+TEST_CASE("ok is uncertain where kills are not counted", "[verdict]") {
+    CHECK(judge({}).certain);
+    CHECK_FALSE(judge({.kills_uncounted = true}).certain);
+}

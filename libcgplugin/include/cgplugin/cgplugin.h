@@ -54,7 +54,7 @@ enum {
     CGP_E_TIMED_OUT = -7,
     CGP_E_SYSTEM = -8,
     CGP_E_ABSENT = -9, /* from getters: there is no such value */
-    CGP_E_EXEC = -10   /* from cgp_group_spawn: the program could not be executed */
+    CGP_E_EXEC = -10   /* a job's program, or a vendor's tool, could not be executed */
 };
 
 int cgp_error_code(const cgp_error *error);
@@ -138,7 +138,8 @@ enum {
 enum {
     /* Make the directories of `path` that are missing. */
     CGP_CONTEXT_CREATE = 1 << 0,
-    /* Enable controllers in the root's ancestors too. Nothing else ever writes above the root. */
+    /* Enable controllers in the root's existing ancestors too. Otherwise those are left alone,
+     * except that CGP_CONTEXT_CREATE fills empty v1 cpuset lists. */
     CGP_CONTEXT_ENABLE_ANCESTORS = 1 << 1,
     /* Keep the scope alive with a sleeping process, and leave the caller where it is. */
     CGP_CONTEXT_KEEPER = 1 << 2,
@@ -163,8 +164,8 @@ typedef struct cgp_context_options {
     const char *path;              /* for CGP_ROOT_PATH */
     const char *unit;              /* for CGP_ROOT_UNIT */
     const char *slice;             /* the unit's slice, "-.slice" for the top; NULL: systemd's */
-    /* v2 allows no process in a root with groups, so the caller or keeper that is there moves to
-     * this child. No other process is ever moved. NULL: "supervisor". */
+    /* v2 allows no process in a root with groups, so the caller that is there moves to this
+     * child, as do the processes of a CGP_ROOT_UNIT. No other is moved. NULL: "supervisor". */
     const char *leaf;
     const char *mount_point; /* use only mounts at or below this; NULL: any */
 } cgp_context_options;
@@ -265,8 +266,9 @@ void cgp_devices_free(cgp_devices *devices);
 int cgp_devices_add(cgp_devices *devices, uint32_t action, const char *rule, cgp_error **error);
 /* Loads the filter with this BPF token, for callers in a user namespace; -1 for none. Borrowed. */
 int cgp_devices_set_token(cgp_devices *devices, int32_t token_fd, cgp_error **error);
-/* Replaces the group's policy. It outlives the caller. On v1 the default cannot change once the
- * group has children (CGP_E_BUSY). After an error, do not start the job. */
+/* Replaces the group's policy, or with a token narrows it. It outlives the caller. On v1 a change
+ * of the default is CGP_E_BUSY once the group has children, and so is one to default-allow under
+ * processes that cannot be frozen. After an error, do not start the job. */
 int cgp_group_set_devices(cgp_group *group, const cgp_devices *devices, cgp_error **error);
 
 /* ---- Groups ---------------------------------------------------------------------------------- */
@@ -411,7 +413,8 @@ enum {
     CGP_SAMPLE_ALL = (1 << 10) - 1
 };
 
-/* Each covers the group and all below it. */
+/* Each covers the group and all below it. CPU throttling, and on v1 the hits of the memory limit,
+ * count only those of the group's own limit. */
 enum {
     /* CGP_SAMPLE_CPU */
     CGP_STAT_CPU_USAGE_USEC = 1,
@@ -526,7 +529,7 @@ typedef struct cgp_destroy_options {
  * removes the subtree. The handle must still be closed. A caller inside the group is refused.
  *
  * At the deadline it returns CGP_E_TIMED_OUT, leaves the group in place, and still sets `outcome`,
- * which names the survivors. `outcome` may be NULL. */
+ * which names the survivors: none if only the root's lock stayed taken. `outcome` may be NULL. */
 int cgp_group_destroy(cgp_group *group, const cgp_destroy_options *options, cgp_outcome **outcome,
                       cgp_error **error);
 /* Removes a group that has no process and no child, else CGP_E_BUSY. It kills nothing. */
@@ -573,8 +576,8 @@ int cgp_watch_fd(const cgp_watch *watch);
 int cgp_watch_add(cgp_watch *watch, cgp_group *group, uint64_t tag,
                   const cgp_watch_options *options, cgp_error **error);
 int cgp_watch_remove(cgp_watch *watch, uint64_t tag, cgp_error **error);
-/* Takes the next event without waiting. Call it until it returns CGP_E_ABSENT, which stores no
- * error. */
+/* Takes the next event without waiting for one. Call it until it returns CGP_E_ABSENT, which stores
+ * no error. On v1, carrying out CGP_LIMIT_OOM_KILL_ALL can take half a second. */
 int cgp_watch_read(cgp_watch *watch, cgp_event *event, cgp_error **error);
 
 #pragma GCC visibility pop

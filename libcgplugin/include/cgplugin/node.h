@@ -68,7 +68,8 @@ typedef struct cgp_discovery_options {
     uint32_t reserved;   /* 0 */
     const char *sysroot; /* holds sys, proc and dev; NULL: "/" */
     /* An absolute path, run without a shell and not looked up below `sysroot`. If there is no such
-     * file there is no NVIDIA GPU. NULL: usr/bin/nvidia-smi below `sysroot`. */
+     * file, the GPUs that the driver has are closed to all jobs, with a warning.
+     * NULL: usr/bin/nvidia-smi below `sysroot`. */
     const char *nvidia_smi;
 } cgp_discovery_options;
 
@@ -191,7 +192,7 @@ const char *cgp_placement_accelerator(const cgp_placement *placement, size_t ind
  *
  * With `parent`, a holder's name is that of its group, a child of `parent`, and every call first
  * brings the ledger in line with the tree: children that it lacks are taken in, which rebuilds a
- * lost or damaged file, and a holder whose group has been removed is released. */
+ * lost or damaged file, and a bound holder whose group has been removed is released. */
 typedef struct cgp_ledger_options {
     uint32_t size;
     uint32_t timeout_ms; /* for the lock; 0: 30 s */
@@ -224,8 +225,9 @@ int cgp_ledger_suspend(cgp_ledger *ledger, const char *name, uint32_t flags, cgp
  * CGP_E_BUSY, and it stays suspended. Apply the result before the job runs again. */
 int cgp_ledger_resume(cgp_ledger *ledger, const char *name, const cgp_place_options *options,
                       cgp_placement **placement, cgp_error **error);
-/* Call it after destroying the group, whatever came of that. An unknown name is no error. While the
- * group has processes it returns CGP_E_BUSY, and what it holds stays reserved until they end. */
+/* Call it after destroying the group, whatever came of that. An unknown name is no error. With a
+ * `parent` it returns CGP_E_BUSY while the group has processes, and what it holds stays reserved
+ * until they end. */
 int cgp_ledger_release(cgp_ledger *ledger, const char *name, cgp_error **error);
 
 /* CGP_E_GONE if `name` holds nothing, as for bind, resize, suspend and resume. */
@@ -244,7 +246,7 @@ enum { CGP_SWEEP_DRY_RUN = 1 << 0 };
 typedef struct cgp_sweep_options {
     uint32_t size;
     uint32_t flags;          /* CGP_SWEEP_* */
-    uint32_t timeout_ms;     /* for all orphans together */
+    uint32_t timeout_ms;     /* for all orphans together; each gets 250 ms however short it is */
     uint32_t grace_ms;       /* spare what started this long before `listed_usec`, too */
     uint64_t listed_usec;    /* required: cgp_clock_usec() from before `live` was taken */
     const char *const *live; /* required: the names to keep, ending with NULL */

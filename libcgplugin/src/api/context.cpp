@@ -1,5 +1,5 @@
 #include "api/handles.hpp"
-#include "core/accounting.hpp"
+#include "core/features.hpp"
 #include "core/members.hpp"
 #include "sys/host.hpp"
 

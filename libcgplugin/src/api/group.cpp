@@ -55,13 +55,7 @@ void cgp_group_close(cgp_group *group) {
 }
 
 int cgp_group_children(cgp_group *group, char ***names, size_t *count, cgp_error **error) {
-    return guard(error, [&] {
-        char **&out = need(names, "the array to set");
-        size_t &size = need(count, "the count to set");
-        const std::vector<std::string> children = group_at(group).children();
-        out = export_texts(children);
-        size = children.size();
-    });
+    return guard(error, [&] { export_list(group_at(group).children(), names, count); });
 }
 
 const char *cgp_group_name(const cgp_group *group) {
@@ -121,8 +115,7 @@ int cgp_group_destroy(cgp_group *group, const cgp_destroy_options *options, cgp_
                       cgp_error **error) {
     return guard(error, [&] {
         const auto given = read_options(options);
-        const uint32_t what =
-            given.sample != 0 ? given.sample & CGP_SAMPLE_ALL : uint32_t{CGP_SAMPLE_ALL};
+        const uint32_t what = given.sample != 0 ? given.sample : uint32_t{CGP_SAMPLE_ALL};
         auto handle = outcome != nullptr ? std::make_unique<cgp_outcome>() : nullptr;
         Outcome result = destroy(group_at(group),
                                  {known_bits(given.flags, CGP_DESTROY_RECLAIM, "the flags") != 0,

@@ -91,7 +91,9 @@ char *export_text(std::string_view text) {
     return copy;
 }
 
-char **export_texts(const std::vector<std::string> &texts) {
+void export_list(const std::vector<std::string> &texts, char ***array, size_t *count) {
+    need(array, "the array to set");
+    need(count, "the count to set");
     const size_t table = (texts.size() + 1) * sizeof(char *);
     size_t size = table;
     for (const std::string &text : texts)
@@ -102,7 +104,8 @@ char **export_texts(const std::vector<std::string> &texts) {
         pointers[i] = next;
         next += texts[i].copy(next, texts[i].size()) + 1;
     }
-    return pointers;
+    *array = pointers;
+    *count = texts.size();
 }
 
 } // namespace cgp::api

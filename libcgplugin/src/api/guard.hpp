@@ -59,7 +59,7 @@ Options read_options(const Options *given, size_t first_size = sizeof(Options)) 
 // Copies for the caller, who passes them to cgp_free.
 void *allocate(size_t size);
 char *export_text(std::string_view text);
-char **export_texts(const std::vector<std::string> &texts);
+void export_list(const std::vector<std::string> &texts, char ***array, size_t *count);
 
 template <class T>
 void export_array(const std::vector<T> &items, T **array, size_t *count) {

@@ -33,11 +33,4 @@ inline const char *text_at(const std::vector<std::string> *texts, size_t index) 
     return text != nullptr ? text->c_str() : nullptr;
 }
 
-inline void export_list(const std::vector<std::string> &texts, char ***array, size_t *count) {
-    need(count, "the count to set");
-    need(array, "the array to set");
-    *array = export_texts(texts);
-    *count = texts.size();
-}
-
 } // namespace cgp::api

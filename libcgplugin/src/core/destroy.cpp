@@ -116,6 +116,19 @@ bool remove_if_idle(const Group &group, Deadline deadline) {
     return remove_one(*part.tree->dir, group.name());
 }
 
+// Does `work`, which takes the root's lock. Returns the error if that stays taken.
+template <class Work>
+std::optional<Error> unless_locked_out(Work work) {
+    try {
+        work();
+        return std::nullopt;
+    } catch (const Error &error) {
+        if (error.code() != CGP_E_TIMED_OUT)
+            throw;
+        return error;
+    }
+}
+
 } // namespace
 
 bool remove_directories(const Group &group) {
@@ -142,9 +155,11 @@ Outcome destroy(Group &group, const DestroyOptions &options) {
     check_may_stop(group, "destroyed");
     Deadline deadline = group.context().deadline(options.timeout_ms);
     Outcome outcome;
-    if (options.sample == 0 && !options.reclaim && remove_if_idle(group, deadline))
-        return outcome;
-    for (bool first = true;; first = false) {
+    bool removed = false;
+    // Without a wait, since the lock's holder must not delay the kill.
+    if (options.sample == 0 && !options.reclaim)
+        unless_locked_out([&] { removed = remove_if_idle(group, Deadline(0)); });
+    for (bool first = true; !removed; first = false) {
         const bool occupied = populated(group);
         if (occupied && holds_caller(group))
             throw Error(CGP_E_BUSY,
@@ -157,18 +172,23 @@ Outcome destroy(Group &group, const DestroyOptions &options) {
             measure(group, options.sample, outcome);
         if (empty && first && options.reclaim)
             reclaim(group, deadline.at_most(1000));
-        if (empty) {
-            // Not held while waiting: one stuck job must not stop others from starting.
-            const Lock::Held held(group.context().lock(), deadline);
-            if (remove_directories(group))
-                return outcome;
+        // Not held while waiting: one stuck job must not stop others from starting.
+        if (empty)
+            outcome.failure = unless_locked_out([&] {
+                const Lock::Held held(group.context().lock(), deadline);
+                removed = remove_directories(group);
+            });
+        if (outcome.failure) {
+            outcome.locked_out = true;
+            break;
         }
         // A process that is exiting is no longer listed, but still pins its group.
-        if (!empty || !deadline.pause())
+        if (!removed && (!empty || !deadline.pause())) {
+            outcome.survivors = pids_of(group);
+            outcome.failure = survivors_error(group, outcome.survivors);
             break;
+        }
     }
-    outcome.survivors = pids_of(group);
-    outcome.failure = survivors_error(group, outcome.survivors);
     return outcome;
 }
 

@@ -196,7 +196,9 @@ std::optional<uint64_t> count(const Group &group, Counter counter) {
 
 Verdict verdict_of(const Group &group) {
     Evidence evidence;
-    evidence.kills = count(group, Counter::oom_kills).value_or(0);
+    const auto kills = count(group, Counter::oom_kills);
+    evidence.kills = kills.value_or(0);
+    evidence.kills_uncounted = !kills;
     if (evidence.kills > 0) {
         const Group::Part &memory = group.need(CGP_CONTROLLER_MEMORY);
         evidence.hits = memory_hits(group, memory);

@@ -1,4 +1,4 @@
-#include "core/accounting.hpp"
+#include "core/features.hpp"
 
 #include "bpf/filter.hpp"
 #include "core/lifecycle.hpp"
@@ -59,7 +59,12 @@ uint32_t shown_below(Group &root) {
         CGP_CONTROLLER_MEMORY | CGP_CONTROLLER_FREEZER | CGP_CONTROLLER_PIDS;
     const GroupPtr probe =
         create(root, fmt::format("cgplugin-probe-{}", ::getpid()), {true, controllers});
-    found = shown_by(*probe);
+    try {
+        found = shown_by(*probe);
+    } catch (...) {
+        remove_directories(*probe);
+        throw;
+    }
     remove_directories(*probe);
     return found;
 }

@@ -14,8 +14,6 @@ namespace {
 
 using State = Holder::State;
 
-constexpr uint32_t default_timeout_ms = 30000;
-
 Holder *find(Holders &holders, const std::string &name) {
     const auto found = holders.find(name);
     return found == holders.end() || found->second.state == State::released ? nullptr
@@ -58,7 +56,7 @@ void end_holder(const Group *parent, Holders &holders, const std::string &name, 
 
 Ledger::Ledger(const char *path, GroupPtr parent, uint32_t timeout_ms)
     : file_(path != nullptr ? std::make_unique<StateFile>(path, "cgplugin-ledger") : nullptr),
-      parent_(std::move(parent)), timeout_ms_(timeout_ms != 0 ? timeout_ms : default_timeout_ms) {}
+      parent_(std::move(parent)), timeout_ms_(timeout_or_default(timeout_ms)) {}
 
 Holders Ledger::stored() const {
     if (!file_)

@@ -31,7 +31,7 @@ std::vector<DeviceRule> single_devices(const Group &group) {
     return rules;
 }
 
-// For a group that another program made, as the one that we replace under running jobs.
+// For a group that another program made, such as a hook that we have replaced under running jobs.
 Holder holder_from_limits(const Group &parent, const Group &group) {
     const Limits own = read_limits(group, false);
     Holder holder{

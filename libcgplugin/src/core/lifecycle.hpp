@@ -29,6 +29,7 @@ struct Outcome {
     Verdict verdict;
     std::vector<int32_t> survivors;
     std::optional<Error> failure; // set if the group is still there at the deadline
+    bool locked_out = false;      // that is only because the root's lock stayed taken
 };
 
 struct DestroyOptions {

@@ -150,7 +150,7 @@ void set_devices(Group &group, const DeviceRequest &request, bool fresh) {
                         {request.token, fresh, context.may_use(CGP_FEATURE_BPF_REPLACE)});
     else
         v1::set_devices(*dir, request.policy,
-                        [&](const auto &work) { fresh ? work() : while_frozen(group, work); });
+                        [&](const auto &work) { fresh ? work(true) : while_frozen(group, work); });
 }
 
 void delegate(Group &group, uint32_t uid, uint32_t gid) {

@@ -37,7 +37,7 @@ Settings::Settings(const cgp_context_options &options)
       wanted((options.controllers != 0 ? options.controllers : uint32_t{CGP_CONTROLLERS_DEFAULT}) |
              options.required_controllers),
       required(options.required_controllers), masked(options.masked_features),
-      timeout_ms(options.timeout_ms != 0 ? options.timeout_ms : 30000),
+      timeout_ms(timeout_or_default(options.timeout_ms)),
       descriptor_budget(options.descriptor_budget != 0 ? options.descriptor_budget
                                                        : default_descriptor_budget()),
       path(text_or(options.path, "")), unit(text_or(options.unit, "")),

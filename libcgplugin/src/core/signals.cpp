@@ -195,14 +195,14 @@ void thaw(const Group &group) {
     need_freezer(group, "thawed").thaw();
 }
 
-void while_frozen(const Group &group, const std::function<void()> &work) {
+void while_frozen(const Group &group, const std::function<void(bool)> &work) {
+    if (!populated(group))
+        return work(true);
     const Freezer freezer(group);
-    const bool freeze = freezer && !group.is_root() && !freezer.requested() && populated(group) &&
-                        !holds_caller(group, CGP_CONTROLLER_FREEZER);
-    const Thawing thawing(freeze ? &freezer : nullptr);
-    if (freeze)
-        freezer.freeze(group.context().deadline().at_most(2000));
-    work();
+    if (!freezer || group.is_root() || holds_caller(group, CGP_CONTROLLER_FREEZER))
+        return work(false);
+    const Thawing thawing(freezer.requested() ? nullptr : &freezer);
+    work(freezer.freeze(group.context().deadline().at_most(2000)));
 }
 
 void send_signal(Group &group, int number) {

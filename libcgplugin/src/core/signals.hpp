@@ -13,8 +13,9 @@ bool frozen(const Group &group);
 uint32_t state_of(const Group &group);
 void freeze(const Group &group, Deadline deadline);
 void thaw(const Group &group);
-// Runs `work` with the group frozen, where it has processes and can be.
-void while_frozen(const Group &group, const std::function<void()> &work);
+// Runs `work` with the group frozen, where it has processes and can be. Its argument is false if
+// some process may be running all the same.
+void while_frozen(const Group &group, const std::function<void(bool)> &work);
 
 void send_signal(Group &group, int number);
 // False if somebody other than the caller is left at the deadline.

@@ -65,7 +65,8 @@ private:
     }
 
     uint64_t started(const Group &group) const {
-        if (const auto noted = parse_number(find_note(group, started_note).value_or("")))
+        const std::string note = find_note(group, started_note).value_or("");
+        if (const auto noted = parse_number(note.substr(0, note.find(' '))))
             return *noted;
         const uint64_t estimate = started_by_file_time(group);
         // The time starts anew whenever the inode is evicted, which would keep it young for ever.
@@ -75,7 +76,7 @@ private:
     }
 
     // The age and the killing go by one handle, which never reaches a successor of the same name.
-    Swept visit(const std::string &name, uint32_t timeout_ms) const {
+    Swept visit(const std::string &name, uint32_t timeout_ms) {
         try {
             const GroupPtr group = parent_.find_child(name);
             const uint64_t placed = holders_.contains(name) ? holders_.at(name).placed_usec : 0;
@@ -91,22 +92,21 @@ private:
         }
     }
 
-    Swept remove(const std::string &name, Group &group, uint32_t timeout_ms) const {
-        try {
-            const Outcome outcome = destroy(group, {.timeout_ms = timeout_ms});
-            if (outcome.failure)
-                return {name, CGP_SWEPT_STUCK, outcome.failure->what()};
-        } catch (const Error &error) {
-            if (error.code() != CGP_E_TIMED_OUT)
-                throw;
-            // The root's lock is taken by one that starts a job. That deserves the full timeout.
-            if (populated(group))
-                return {name, CGP_SWEPT_STUCK, error.what()};
-            const auto held = parent_.context().locked();
-            if (!remove_directories(group))
-                throw;
-        }
-        return {name, CGP_SWEPT_REMOVED};
+    Swept remove(const std::string &name, Group &group, uint32_t timeout_ms) {
+        const Outcome outcome = destroy(group, {.timeout_ms = timeout_ms});
+        if (!outcome.failure || (outcome.locked_out && remove_patiently(group, *outcome.failure)))
+            return {name, CGP_SWEPT_REMOVED};
+        return {name, CGP_SWEPT_STUCK, outcome.failure->what()};
+    }
+
+    // The root's lock is taken by one that starts a job. That deserves the full timeout, but not
+    // once more for each orphan after it has run out.
+    bool remove_patiently(const Group &group, const Error &locked_out) {
+        if (std::exchange(patience_spent_, true))
+            throw Error(locked_out);
+        const auto held = parent_.context().locked();
+        patience_spent_ = false;
+        return remove_directories(group);
     }
 
     void tell_ledger(Swept &swept) const {
@@ -125,6 +125,7 @@ private:
     Group &parent_;
     const SweepOptions &options_;
     Holders holders_;
+    bool patience_spent_ = false;
 };
 
 std::string path_of(const Group &group) {

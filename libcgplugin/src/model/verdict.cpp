@@ -62,6 +62,11 @@ Verdict judge(const Evidence &evidence) {
                             "another part of it (this kernel cannot tell which): {}",
                             advice),
                 "", false};
+    if (evidence.kills_uncounted)
+        return {CGP_VERDICT_OK,
+                "No limit is known to have hit the job, but without the memory controller a kill "
+                "for memory would not show.",
+                "", false};
     return {CGP_VERDICT_OK, "No process was killed for memory, and no fork was refused."};
 }
 

@@ -24,7 +24,8 @@ struct Evidence {
     };
 
     uint64_t kills = 0;
-    std::vector<Hit> hits; // the likeliest cause first
+    bool kills_uncounted = false; // the group lacks the memory controller
+    std::vector<Hit> hits;        // the likeliest cause first
     // The hits are those of any reclaim, and not only those that ended in a kill.
     bool inferred = false;
     bool node_suspected = false;

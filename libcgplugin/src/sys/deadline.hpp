@@ -6,6 +6,11 @@
 
 namespace cgp {
 
+// What a timeout of 0 stands for in the C header.
+constexpr uint32_t timeout_or_default(uint32_t milliseconds = 0) {
+    return milliseconds != 0 ? milliseconds : 30000;
+}
+
 class Deadline {
 public:
     using Clock = std::chrono::steady_clock;

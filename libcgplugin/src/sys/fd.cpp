@@ -4,6 +4,9 @@
 #include "model/size.hpp"
 
 #include <array>
+#include <boost/filesystem/directory.hpp>
+
+#include <algorithm>
 #include <cerrno>
 #include <fcntl.h>
 #include <unistd.h>
@@ -78,6 +81,18 @@ std::optional<std::string> read_file(const std::string &path) {
     if (failure != 0)
         throw os_error(failure, "cannot read a file", path);
     return text;
+}
+
+std::vector<std::string> names_in(const std::string &directory) {
+    std::vector<std::string> names;
+    boost::system::error_code failure;
+    for (boost::filesystem::directory_iterator entry(directory, failure), end;
+         !failure && entry != end; entry.increment(failure))
+        names.push_back(entry->path().filename().string());
+    if (failure && !means_gone(failure.value()))
+        throw os_error(failure.value(), "cannot list a directory", directory);
+    std::sort(names.begin(), names.end());
+    return names;
 }
 
 bool means_gone(int number) {

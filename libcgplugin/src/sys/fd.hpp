@@ -1,10 +1,11 @@
-// An owned file descriptor, and whole-file reads and writes.
+// An owned file descriptor, and reads and writes of whole files and directories.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace cgp {
 
@@ -40,6 +41,8 @@ int write_once(int fd, std::string_view text);
 
 // Nothing if the file is not there, or belonged to a process or cgroup that has gone.
 std::optional<std::string> read_file(const std::string &path);
+// The sorted names in a directory; none if it is not there.
+std::vector<std::string> names_in(const std::string &directory);
 bool means_gone(int number);
 
 } // namespace cgp

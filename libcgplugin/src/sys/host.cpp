@@ -6,7 +6,6 @@
 #include "model/text.hpp"
 #include "sys/fd.hpp"
 
-#include <boost/filesystem/directory.hpp>
 #include <fmt/core.h>
 
 #include <cerrno>
@@ -16,20 +15,6 @@
 #include <unistd.h>
 
 namespace cgp {
-namespace {
-
-std::vector<std::string> names_in(const char *directory) {
-    std::vector<std::string> names;
-    boost::system::error_code error;
-    for (boost::filesystem::directory_iterator entry(directory, error), end; !error && entry != end;
-         entry.increment(error))
-        names.push_back(entry->path().filename().string());
-    if (error && error.value() != ENOENT)
-        throw os_error(error.value(), "cannot list a directory", directory);
-    return names;
-}
-
-} // namespace
 
 std::vector<Mount> cgroup_mounts() {
     const auto text = read_file("/proc/self/mountinfo");
@@ -80,7 +65,7 @@ NodeCounters node_counters() {
 }
 
 bool is_stacked_disk(std::string_view number) {
-    return !names_in(fmt::format("/sys/dev/block/{}/slaves", number).c_str()).empty();
+    return !names_in(fmt::format("/sys/dev/block/{}/slaves", number)).empty();
 }
 
 std::vector<DeviceRule> registered_devices() {

@@ -11,21 +11,23 @@
 
 namespace cgp {
 
-std::optional<Process> read_process(int32_t pid) {
-    const std::string text = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
+std::optional<Process> parse_process(std::string_view text) {
     // The name may hold anything, brackets and blanks too.
     const size_t open = text.find('(');
     const size_t close = text.rfind(')');
     if (close == std::string::npos || open > close)
         return std::nullopt;
-    const auto fields = split(std::string_view(text).substr(close + 1));
+    const auto fields = split(text.substr(close + 1));
     if (fields.size() < 22)
         return std::nullopt;
     constexpr uint64_t forked_without_exec = 0x40;
-    return Process{text.substr(open + 1, close - open - 1), fields[0][0],
-                   static_cast<int32_t>(parse_number(fields[3]).value_or(0)),
+    return Process{std::string(text.substr(open + 1, close - open - 1)), fields[0][0],
                    parse_number(fields[21]).value_or(0),
                    (parse_number(fields[6]).value_or(0) & forked_without_exec) == 0};
+}
+
+std::optional<Process> read_process(int32_t pid) {
+    return parse_process(read_file(fmt::format("/proc/{}/stat", pid)).value_or(""));
 }
 
 std::optional<uint32_t> real_user(int32_t pid) {

@@ -8,11 +8,12 @@ namespace cgp {
 struct Process {
     std::string name;
     char state = '?';
-    int32_t session = 0;
     uint64_t resident_pages = 0;
     bool executed = false; // since its fork
 };
 
+// From the text of /proc/PID/stat.
+std::optional<Process> parse_process(std::string_view text);
 // These give nothing for a process that has gone.
 std::optional<Process> read_process(int32_t pid);
 std::optional<uint32_t> real_user(int32_t pid);

@@ -11,7 +11,6 @@ namespace cgp {
 namespace {
 
 constexpr const char *format_name = "cgplugin-accelerators";
-constexpr uint32_t lock_timeout_ms = 30000;
 
 Record::List texts_of(const std::vector<DeviceRule> &rules) {
     Record::List texts;
@@ -56,7 +55,7 @@ void Accelerators::save(const std::string &path) const {
                             {"devices", texts_of(each.devices)},
                             {"controls", texts_of(each.controls)}}});
     StateFile file(path, format_name);
-    const Lock::Held held(file.lock(), Deadline(lock_timeout_ms));
+    const Lock::Held held(file.lock(), Deadline(timeout_or_default()));
     file.replace(records);
 }
 

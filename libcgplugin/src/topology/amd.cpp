@@ -75,8 +75,8 @@ void discover_amd(const Sysroot &root, Accelerators &found) {
         gpus = vendors_render_nodes(root);
     const auto kfd = root.device("dev/kfd", kfd_directory);
     if (!gpus.empty() && !kfd) {
-        found.warnings.emplace_back(
-            "AMD GPUs are left out: without /dev/kfd they cannot compute; load amdgpu");
+        found.warnings.emplace_back("AMD GPUs are left out, and not confined: without /dev/kfd "
+                                    "they cannot compute; load amdgpu");
         return;
     }
     for (size_t index = 0; kfd && index < gpus.size(); ++index) {

@@ -9,7 +9,6 @@
 namespace cgp {
 namespace {
 
-constexpr uint32_t default_timeout_ms = 30000;
 constexpr uint32_t drm_major = 226;
 
 // Two jobs would get the same device.
@@ -73,10 +72,10 @@ Accelerators Accelerators::discover(const cgp_discovery_options &options) {
     };
     Accelerators found;
     if (wanted(CGP_ACCELERATOR_NVIDIA))
-        discover_nvidia(
-            root,
-            options.nvidia_smi != nullptr ? options.nvidia_smi : root.path("usr/bin/nvidia-smi"),
-            Deadline(options.timeout_ms != 0 ? options.timeout_ms : default_timeout_ms), found);
+        discover_nvidia(root,
+                        options.nvidia_smi != nullptr ? options.nvidia_smi
+                                                      : root.path("usr/bin/nvidia-smi"),
+                        Deadline(timeout_or_default(options.timeout_ms)), found);
     if (wanted(CGP_ACCELERATOR_AMD))
         discover_amd(root, found);
     if (wanted(CGP_ACCELERATOR_MIC))

@@ -98,6 +98,11 @@ private:
     std::string minors_;
 };
 
+DeviceRule gpu_device(const Sysroot &root, uint32_t minor) {
+    return root.device(fmt::format("dev/nvidia{}", minor))
+        .value_or(DeviceRule{.major = nvidia_major, .minor = minor});
+}
+
 Accelerator whole_gpu(const Sysroot &root, const NvidiaGpu &gpu) {
     if (!gpu.minor)
         throw Error(
@@ -112,23 +117,40 @@ Accelerator whole_gpu(const Sysroot &root, const NvidiaGpu &gpu) {
                        .runtime_name = gpu.uuid,
                        .devices = drm_devices(root, directory),
                        .controls = control_devices(root)};
-    result.devices.insert(result.devices.begin(),
-                          root.device(fmt::format("dev/nvidia{}", *gpu.minor))
-                              .value_or(DeviceRule{.major = nvidia_major, .minor = *gpu.minor}));
+    result.devices.insert(result.devices.begin(), gpu_device(root, *gpu.minor));
     return result;
+}
+
+constexpr const char *driver_gpus = "proc/driver/nvidia/gpus";
+
+// With no tool to name them, the driver's GPUs can be given to no job, and must not be open to all.
+void close_unnamed(const Sysroot &root, const std::string &tool, Accelerators &found) {
+    uint32_t index = 0;
+    for (const std::string &address : root.list(driver_gpus)) {
+        const std::string text =
+            root.read(fmt::format("{}/{}/information", driver_gpus, address)).value_or("");
+        uint64_t minor = index++;
+        for (const auto line : split(text, "\n"))
+            if (constexpr std::string_view key = "Device Minor:"; line.starts_with(key))
+                minor = parse_number(line.substr(key.size())).value_or(minor);
+        if (minor < control_minor)
+            found.closed.push_back(gpu_device(root, static_cast<uint32_t>(minor)));
+        const auto drm = drm_devices(root, "sys/bus/pci/devices/" + address);
+        found.closed.insert(found.closed.end(), drm.begin(), drm.end());
+        found.warnings.push_back(fmt::format(
+            "the GPU at {} is closed to all jobs: its driver is loaded, but {} is missing", address,
+            tool));
+    }
 }
 
 std::vector<NvidiaGpu> ask_for_gpus(const Sysroot &root, const std::string &tool,
                                     const Deadline &deadline, Accelerators &found) {
-    const auto driver_has_gpus = [&] { return !root.list("proc/driver/nvidia/gpus").empty(); };
     if (::access(tool.c_str(), F_OK) != 0 && errno == ENOENT) {
-        if (driver_has_gpus())
-            found.warnings.push_back(fmt::format(
-                "NVIDIA GPUs are left out: their driver is loaded, but {} is missing", tool));
+        close_unnamed(root, tool, found);
         return {};
     }
     const ToolResult report = run_tool({tool, "-q", "-x"}, deadline);
-    if (finds_nothing(report) && !driver_has_gpus()) {
+    if (finds_nothing(report) && root.list(driver_gpus).empty()) {
         found.warnings.push_back("nvidia-smi finds no GPU: " + quote(trim(report.output)));
         return {};
     }

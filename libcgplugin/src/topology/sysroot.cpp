@@ -6,7 +6,6 @@
 #include "model/text.hpp"
 #include "sys/fd.hpp"
 
-#include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
 #include <fmt/core.h>
 
@@ -40,15 +39,7 @@ std::optional<uint64_t> Sysroot::number(std::string_view relative) const {
 }
 
 std::vector<std::string> Sysroot::list(std::string_view relative) const {
-    std::vector<std::string> names;
-    boost::system::error_code failure;
-    for (fs::directory_iterator entry(path(relative), failure);
-         !failure && entry != fs::directory_iterator(); entry.increment(failure))
-        names.push_back(entry->path().filename().string());
-    if (failure && !means_gone(failure.value()))
-        throw os_error(failure.value(), "cannot list a directory", path(relative));
-    std::sort(names.begin(), names.end());
-    return names;
+    return names_in(path(relative));
 }
 
 std::vector<uint32_t> Sysroot::numbered(std::string_view relative, std::string_view prefix,

@@ -95,7 +95,7 @@ bool has_holes(const DevicePolicy &policy) {
 } // namespace
 
 void set_devices(const Dir &dir, const DevicePolicy &policy,
-                 const std::function<void(const std::function<void()> &)> &paused) {
+                 const std::function<void(const std::function<void(bool)> &)> &paused) {
     const DeviceList parent = read_list(dir, "../devices.list");
     const DeviceList current = read_list(dir, "devices.list");
     // With children, a default-deny policy must stay in that form, holes or not.
@@ -111,7 +111,13 @@ void set_devices(const Dir &dir, const DevicePolicy &policy,
         update_denials(dir, wanted.exceptions);
     } else if (wanted.allow_by_default) {
         // Everything is open between the new default and its exceptions.
-        paused([&] {
+        paused([&](bool at_rest) {
+            if (!at_rest && !wanted.exceptions.empty())
+                throw Error(CGP_E_BUSY,
+                            "cgroup v1 opens every device for a moment to make this change, and "
+                            "the group's processes cannot be frozen meanwhile",
+                            {.advice = "set the policy before they start, or use the freezer",
+                             .path = dir.path()});
             set_default(dir, true);
             try {
                 remember(dir, wanted.exceptions);
@@ -123,7 +129,7 @@ void set_devices(const Dir &dir, const DevicePolicy &policy,
         });
     } else if (current.allow_by_default) {
         // Here everything is closed in between.
-        paused([&] {
+        paused([&](bool /*at_rest*/) {
             set_default(dir, false);
             update_allowances(dir, {}, wanted.exceptions);
         });

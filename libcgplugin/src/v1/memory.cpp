@@ -153,7 +153,7 @@ bool node_may_have_killed(const Dir &dir) {
 }
 
 bool kills_all_on_oom(const Dir &dir) {
-    return read_note(dir, kill_all_note) == "1";
+    return read_numbers_note(dir, kill_all_note, 1).front() == 1;
 }
 
 uint64_t limit_hits(const Dir &dir) {

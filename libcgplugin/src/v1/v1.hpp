@@ -1,8 +1,8 @@
 // The cgroup v1 backend, one file for each controller.
 #pragma once
 
+#include "backend/backend.hpp"
 #include "model/device_policy.hpp"
-#include "sys/backend.hpp"
 
 namespace cgp::v1 {
 
@@ -22,9 +22,9 @@ bool node_may_have_killed(const Dir &dir);
 // Asks for `bytes` of the group's cache to be dropped.
 void reclaim(const Dir &dir, uint64_t bytes);
 
-// `paused` runs its argument while the group's processes cannot run.
+// `paused` runs its argument with the group's processes stopped, and tells it whether they are.
 void set_devices(const Dir &dir, const DevicePolicy &policy,
-                 const std::function<void(const std::function<void()> &)> &paused);
+                 const std::function<void(const std::function<void(bool)> &)> &paused);
 
 // Makes a directory in a tree with these controllers behave as on v2.
 inline void prepare(const Dir &dir, uint32_t controllers, bool fresh) {

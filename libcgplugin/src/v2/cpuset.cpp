@@ -14,8 +14,14 @@ void plan_cpuset(const DirPtr &dir, const Limits &limits, Plan &plan) {
         const Limits::Entry *limit = limits.find(files.key);
         if (limit == nullptr)
             continue;
+        // The empty list follows the parent's, but a group in use cannot go back to it.
+        if (limit->value == CGP_UNLIMITED &&
+            (read_ids(*dir, files.own).empty() ||
+             (dir->read_field("cgroup.events", "populated") == 0U && !dir->has_children()))) {
+            plan.add({files.key, dir, files.own, "\n"});
+            continue;
+        }
         const IdSet parent = read_ids(*dir, (std::string("../") + files.effective).c_str());
-        // A populated group cannot go back to the empty list, so no limit is the parent's list.
         plan.add({files.key, dir, files.own, ids_within(*limit, parent, *dir).str()});
     }
 }

@@ -1,7 +1,7 @@
 // The cgroup v2 backend, one file for each controller.
 #pragma once
 
-#include "sys/backend.hpp"
+#include "backend/backend.hpp"
 
 namespace cgp::v2 {
 

@@ -1,4 +1,4 @@
-#include "sys/backend.hpp"
+#include "backend/backend.hpp"
 
 #include "sys/host.hpp"
 

@@ -1,9 +1,9 @@
 // What the core asks of a controller on either cgroup version.
 #pragma once
 
+#include "backend/plan.hpp"
 #include "model/stats.hpp"
 #include "model/text.hpp"
-#include "sys/plan.hpp"
 
 namespace cgp {
 

@@ -1,4 +1,4 @@
-#include "sys/plan.hpp"
+#include "backend/plan.hpp"
 
 #include "model/names.hpp"
 #include "model/text.hpp"
