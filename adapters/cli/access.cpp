@@ -85,4 +85,16 @@ Access open_to_change(const std::string &root, const std::string &path, const Co
     return access;
 }
 
+cgp_context_options temporary_root(const std::string &root, uint32_t controllers) {
+    auto options = adapter::options<cgp_context_options>();
+    options.flags = CGP_CONTEXT_TEMPORARY;
+    options.controllers = controllers;
+    if (!root.empty()) {
+        options.root = CGP_ROOT_PATH;
+        options.path = root.c_str();
+        options.flags |= CGP_CONTEXT_CREATE;
+    }
+    return options;
+}
+
 } // namespace cli

@@ -1,4 +1,5 @@
-// Opening groups in order to change them. Only jobs, and groups within jobs, can be opened.
+// Opening roots and groups in order to change them. Only jobs, and groups within jobs, can be
+// named.
 #pragma once
 
 #include "limit_flags.hpp"
@@ -21,5 +22,9 @@ struct Access {
 // Works below `root`. Give `limits` where they are to be set.
 Access open_to_change(const std::string &root, const std::string &path,
                       const Confinement *limits = nullptr);
+
+// Options for a root that is removed again: below `root`, or by default where the caller is.
+// They point into `root`.
+cgp_context_options temporary_root(const std::string &root, uint32_t controllers);
 
 } // namespace cli

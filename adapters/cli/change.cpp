@@ -82,7 +82,9 @@ Ending end_target(const Target &target, uint32_t timeout_ms) {
     // The `run` that made these may be removing them at the same time.
     for (const std::string &path : target.job.value_or(Job()).other_paths) {
         try {
-            call(cgp_group_destroy, open_target({job_at(path), path}).group.get(), nullptr,
+            auto options = adapter::options<cgp_destroy_options>();
+            options.timeout_ms = timeout_ms;
+            call(cgp_group_destroy, open_target({job_at(path), path}).group.get(), &options,
                  nullptr);
         } catch (const adapter::Failure &failure) {
             if (failure.code() != CGP_E_GONE)

@@ -60,16 +60,4 @@ std::vector<std::string> summary_lines(const cgp_outcome *outcome) {
     return lines;
 }
 
-cgp_context_options temporary_root(const std::string &root, uint32_t controllers) {
-    auto options = adapter::options<cgp_context_options>();
-    options.flags = CGP_CONTEXT_TEMPORARY;
-    options.controllers = controllers;
-    if (!root.empty()) {
-        options.root = CGP_ROOT_PATH;
-        options.path = root.c_str();
-        options.flags |= CGP_CONTEXT_CREATE;
-    }
-    return options;
-}
-
 } // namespace cli

@@ -36,8 +36,4 @@ private:
     adapter::Group group_;
 };
 
-// Options for a root that is removed again: below `root`, or by default where the caller is.
-// They point into `root`.
-cgp_context_options temporary_root(const std::string &root, uint32_t controllers);
-
 } // namespace cli

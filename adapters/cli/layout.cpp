@@ -86,9 +86,9 @@ std::optional<Job> job_in_known_layout(Names names) {
     return std::nullopt;
 }
 
-// What lives beside jobs: the library's leaf, Slurm's parking place, and systemd's units.
+// What lives beside jobs: the library's leaf, Slurm's daemons, and systemd's units.
 bool is_infrastructure(const std::string &parent, const std::string &name) {
-    if (name == "system")
+    if (name == "system" || name == "slurmd")
         return leads_to_jobs(parent) && parent.find("slurm") != std::string::npos;
     const bool user_manager = parent.substr(parent.rfind('/') + 1).starts_with("user@");
     if (parent == "/" || parent.ends_with(".slice") || user_manager)

@@ -133,12 +133,6 @@ adapter::Devices device_policy(const LimitArguments &arguments) {
     return devices;
 }
 
-bool accounts_swap(cgp_context *context) {
-    uint32_t features = 0;
-    call(cgp_context_features, context, &features);
-    return (features & CGP_FEATURE_SWAP) != 0;
-}
-
 } // namespace
 
 std::span<const LimitFlag> limit_flags() {
@@ -184,7 +178,7 @@ void Confinement::forbid_swap_unless_granted(cgp_context *context) {
     if (memory_max == CGP_UNLIMITED || sets(CGP_LIMIT_SWAP_MAX_BYTES))
         return;
 
-    if (accounts_swap(context))
+    if (adapter::has_feature(context, CGP_FEATURE_SWAP))
         call(cgp_limits_set, limits_.get(), CGP_LIMIT_SWAP_MAX_BYTES, 0, 0);
     else if ((cgp_context_v2_controllers(context) & memory) == 0 && !sets(CGP_LIMIT_SWAPPINESS))
         call(cgp_limits_set, limits_.get(), CGP_LIMIT_SWAPPINESS, 0, 0);
@@ -206,7 +200,8 @@ adapter::Group Confinement::create(cgp_context *context, cgp_group *parent,
 void Confinement::apply(cgp_context *context, cgp_group *group, uint32_t extra_flags) {
     uint64_t memory_max = 0;
     cgp_limits_get(limits_.get(), CGP_LIMIT_MEMORY_MAX_BYTES, 0, &memory_max);
-    if (memory_max == CGP_UNLIMITED && !sets(CGP_LIMIT_SWAP_MAX_BYTES) && accounts_swap(context))
+    if (memory_max == CGP_UNLIMITED && !sets(CGP_LIMIT_SWAP_MAX_BYTES) &&
+        adapter::has_feature(context, CGP_FEATURE_SWAP))
         call(cgp_limits_set, limits_.get(), CGP_LIMIT_SWAP_MAX_BYTES, 0, CGP_UNLIMITED);
 
     const uint32_t all_flags = apply_flags_ | extra_flags;

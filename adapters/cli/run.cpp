@@ -1,3 +1,4 @@
+#include "access.hpp"
 #include "commands.hpp"
 #include "common/report.hpp"
 #include "ending.hpp"

@@ -82,8 +82,7 @@ void sweep_parent(const Tree &tree, const std::string &parent, const std::vector
     const Access access = (options.flags & CGP_SWEEP_DRY_RUN) != 0
                               ? Access{nullptr, tree.open(parent)}
                               : open_to_change(orphans.front().root, parent);
-    const auto sweep = adapter::make<adapter::Handle<cgp_sweep, cgp_sweep_free>>(
-        cgp_group_sweep, access.group.get(), &options);
+    const auto sweep = adapter::make<adapter::Sweep>(cgp_group_sweep, access.group.get(), &options);
     for (size_t at = 0; at < cgp_sweep_count(sweep.get()); ++at)
         if (const auto job = orphan_named(cgp_sweep_name(sweep.get(), at)); job != orphans.end())
             results.push_back(
@@ -132,14 +131,16 @@ int sweep_command(const Arguments &arguments) {
     auto options = adapter::options<cgp_sweep_options>();
     options.listed_usec = cgp_clock_usec();
     options.flags = arguments.dry_run ? CGP_SWEEP_DRY_RUN : 0;
-    options.timeout_ms = arguments.timeout_ms();
     options.grace_ms = static_cast<uint32_t>(arguments.grace_seconds * 1000);
 
     const KeepList keep = read_keep_list(arguments);
     keep.check_for(arguments.scheduler);
     const Tree tree(arguments.root);
     std::vector<Result> results;
+    const uint64_t end_ms = cgp_clock_usec() / 1000 + arguments.timeout_ms();
     for (const auto &[parent, orphans] : find_orphans(tree, arguments, keep)) {
+        options.timeout_ms =
+            static_cast<uint32_t>(end_ms - std::min(end_ms - 1, cgp_clock_usec() / 1000));
         try {
             sweep_parent(tree, parent, orphans, options, results);
         } catch (const adapter::Failure &failure) {

@@ -1,13 +1,11 @@
 #include "text.hpp"
 
 #include "common/files.hpp"
-#include "common/text.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -52,13 +50,6 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
     return pieces;
 }
 
-std::string join(const std::vector<std::string> &pieces, std::string_view separator) {
-    std::string text;
-    for (size_t index = 0; index < pieces.size(); ++index)
-        text.append(index == 0 ? "" : separator).append(pieces[index]);
-    return text;
-}
-
 std::string join_some(std::vector<std::string> pieces) {
     constexpr size_t most = 8;
     if (pieces.size() <= most)
@@ -68,23 +59,8 @@ std::string join_some(std::vector<std::string> pieces) {
     return fmt::format("{} and {} more", join(pieces, ", "), rest);
 }
 
-std::string lower_case(std::string text) {
-    for (char &letter : text)
-        if (letter >= 'A' && letter <= 'Z')
-            letter = static_cast<char>(letter - 'A' + 'a');
-    return text;
-}
-
 bool comes_before(const std::string &one, const std::string &other) {
     return strverscmp(one.c_str(), other.c_str()) < 0;
-}
-
-std::optional<uint64_t> whole_number(std::string_view text) {
-    uint64_t value = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error != std::errc() || end != text.data() + text.size())
-        return std::nullopt;
-    return value;
 }
 
 std::string duration_text(uint64_t usec) {

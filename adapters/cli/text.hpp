@@ -1,24 +1,20 @@
 // Text for people: reading words, and writing figures, tables and messages.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
+#include "common/text.hpp"
 
 namespace cli {
 
+using adapter::join;
+using adapter::lower_case;
+using adapter::whole_number;
+
 // The non-empty pieces between any of the separators.
 std::vector<std::string> split(std::string_view text, std::string_view separators);
-std::string join(const std::vector<std::string> &pieces, std::string_view separator);
 // As join, but a long list ends with "and N more".
 std::string join_some(std::vector<std::string> pieces);
-std::string lower_case(std::string text);
 // Orders "job_9" before "job_10".
 bool comes_before(const std::string &one, const std::string &other);
-// Decimal digits and nothing else.
-std::optional<uint64_t> whole_number(std::string_view text);
 
 // "0.25 s", "3m07s", "12h05m".
 std::string duration_text(uint64_t usec);

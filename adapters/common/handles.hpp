@@ -31,6 +31,12 @@ using Stats = Handle<cgp_stats, cgp_stats_free>;
 using Verdict = Handle<cgp_verdict, cgp_verdict_free>;
 using Outcome = Handle<cgp_outcome, cgp_outcome_free>;
 using Watch = Handle<cgp_watch, cgp_watch_free>;
+using Topology = Handle<cgp_topology, cgp_topology_free>;
+using Accelerators = Handle<cgp_accelerators, cgp_accelerators_free>;
+using Request = Handle<cgp_request, cgp_request_free>;
+using Placement = Handle<cgp_placement, cgp_placement_free>;
+using Ledger = Handle<cgp_ledger, cgp_ledger_close>;
+using Sweep = Handle<cgp_sweep, cgp_sweep_free>;
 
 class Failure : public std::runtime_error {
 public:
@@ -84,6 +90,12 @@ Options options() {
     Options result{};
     result.size = sizeof result;
     return result;
+}
+
+inline bool has_feature(cgp_context *context, uint32_t feature) {
+    uint32_t features = 0;
+    call(cgp_context_features, context, &features);
+    return (features & feature) != 0;
 }
 
 inline std::optional<uint64_t> statistic(const cgp_stats *stats, uint32_t key) {

@@ -25,7 +25,7 @@ std::optional<Number> exactly(std::string_view text) {
 }
 
 template <class Integer>
-Integer whole_number(const Value &value, std::string_view text, Integer min, Integer max) {
+Integer integer_within(const Value &value, std::string_view text, Integer min, Integer max) {
     std::optional<Integer> result = exactly<Integer>(text);
     // 8.0 and 1e3, as far as a double is exact.
     const std::optional<double> real = result ? std::nullopt : exactly<double>(text);
@@ -161,11 +161,11 @@ double Value::number(double min, double max) const {
 }
 
 int64_t Value::integer(int64_t min, int64_t max) const {
-    return whole_number(*this, text_, min, max);
+    return integer_within(*this, text_, min, max);
 }
 
 uint64_t Value::unsigned_integer(uint64_t max) const {
-    return whole_number<uint64_t>(*this, text_, 0, max);
+    return integer_within<uint64_t>(*this, text_, 0, max);
 }
 
 size_t Value::keyword(const Words &choices) const {
@@ -179,19 +179,9 @@ bool Value::boolean_or(std::string_view key, bool fallback) const {
     return member ? member->boolean() : fallback;
 }
 
-std::string Value::string_or(std::string_view key, std::string_view fallback) const {
-    const Value *member = find(key);
-    return member ? member->string() : std::string(fallback);
-}
-
 int64_t Value::integer_or(std::string_view key, int64_t fallback, int64_t min, int64_t max) const {
     const Value *member = find(key);
     return member ? member->integer(min, max) : fallback;
-}
-
-double Value::number_or(std::string_view key, double fallback, double min, double max) const {
-    const Value *member = find(key);
-    return member ? member->number(min, max) : fallback;
 }
 
 std::vector<std::string> Value::strings_or_none(std::string_view key) const {

@@ -59,10 +59,8 @@ public:
 
     // A member, or the fallback when it is absent.
     bool boolean_or(std::string_view key, bool fallback) const;
-    std::string string_or(std::string_view key, std::string_view fallback) const;
     int64_t integer_or(std::string_view key, int64_t fallback, int64_t min = INT64_MIN,
                        int64_t max = INT64_MAX) const;
-    double number_or(std::string_view key, double fallback, double min, double max) const;
     std::vector<std::string> strings_or_none(std::string_view key) const;
 
 private:

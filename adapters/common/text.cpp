@@ -91,6 +91,18 @@ std::string_view trim(std::string_view text) {
     return text;
 }
 
+std::string lower_case(std::string text) {
+    std::transform(text.begin(), text.end(), text.begin(), lower);
+    return text;
+}
+
+std::string join(const std::vector<std::string> &pieces, std::string_view separator) {
+    std::string text;
+    for (size_t index = 0; index < pieces.size(); ++index)
+        text.append(index == 0 ? "" : separator).append(pieces[index]);
+    return text;
+}
+
 bool equal_ignoring_case(std::string_view a, std::string_view b) {
     return std::equal(a.begin(), a.end(), b.begin(), b.end(),
                       [](char x, char y) { return lower(x) == lower(y); });

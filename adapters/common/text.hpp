@@ -1,8 +1,12 @@
 // Text as people save and type it.
 #pragma once
 
+#include <charconv>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace adapter {
 
@@ -17,6 +21,17 @@ std::string valid_utf8(std::string_view bytes);
 std::string printable(std::string_view text, size_t max_bytes = 80);
 
 std::string_view trim(std::string_view text);
+std::string lower_case(std::string text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
+std::string join(const std::vector<std::string> &pieces, std::string_view separator);
+
+// Decimal digits and nothing else.
+inline std::optional<uint64_t> whole_number(std::string_view text) {
+    uint64_t value = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error != std::errc() || end != text.data() + text.size())
+        return std::nullopt;
+    return value;
+}
 
 } // namespace adapter

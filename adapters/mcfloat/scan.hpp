@@ -1,10 +1,7 @@
 // Small pieces of parsing, on views, since a scheduler's answer can be tens of megabytes.
 #pragma once
 
-#include <charconv>
-#include <cstdint>
-#include <optional>
-#include <string_view>
+#include "common/text.hpp"
 
 namespace mcfloat {
 
@@ -18,12 +15,10 @@ inline std::string_view take_until(std::string_view &rest, char separator) {
 
 // Digits only, and small enough that sums and products of two cannot overflow.
 inline std::optional<int64_t> to_count(std::string_view text, int64_t max = INT32_MAX) {
-    int64_t number = 0;
-    const char *end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, number);
-    if (error != std::errc() || stop != end || text.starts_with('-') || number > max)
+    const auto number = adapter::whole_number(text);
+    if (!number || *number > static_cast<uint64_t>(max))
         return std::nullopt;
-    return number;
+    return static_cast<int64_t>(*number);
 }
 
 } // namespace mcfloat

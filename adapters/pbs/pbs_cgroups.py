@@ -57,11 +57,10 @@ def in_child(work: "Callable[[int], Any]") -> "Tuple[List[str], int]":
     try:
         with open(reader, "rb", 0) as pipe:
             data = pipe.read()
-    except BaseException:  # the hook's alarm
+    except BaseException:  # the hook's alarm; no wait, since the child may be stuck in the kernel
         os.kill(child, 9)
         raise
-    finally:
-        status = os.waitpid(child, 0)[1]
+    status = os.waitpid(child, 0)[1]
     return data.decode("utf-8", "replace").split("\0")[:-1], status
 
 

@@ -1,4 +1,4 @@
-# All that needs no Slurm header. It is always built, so that its tests always run.
+# All that needs no Slurm header. It builds without them, so that its tests always run.
 add_library(cgp_slurm STATIC EXCLUDE_FROM_ALL
   bpf_token.cpp claims.cpp cleanup.cpp daemon_group.cpp groups.cpp layout.cpp node.cpp
   oom_watch.cpp options.cpp plugin.cpp record.cpp step.cpp tasks.cpp translate.cpp)

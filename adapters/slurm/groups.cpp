@@ -40,13 +40,11 @@ void set_cpuset(cgp_group *group, const std::string &cpus) {
     call(cgp_group_limit, group, limits.get(), 0U);
 }
 
-bool attempt(const std::string &what, const std::function<void()> &work, Level level) {
+void attempt(const std::string &what, const std::function<void()> &work, Level level) {
     try {
         work();
-        return true;
     } catch (const std::exception &failure) {
         log(level, "cannot " + what + ": " + failure.what());
-        return false;
     }
 }
 

@@ -15,8 +15,8 @@ void attach(cgp_group *group, int32_t pid, uint32_t controllers = 0);
 void set_limits(cgp_group *group, const LimitValues &values, uint32_t flags = 0);
 void set_cpuset(cgp_group *group, const std::string &cpus);
 
-// For work whose failure must not stop what follows: logs it, and returns false.
-bool attempt(const std::string &what, const std::function<void()> &work,
+// For work whose failure must not stop what follows: logs it.
+void attempt(const std::string &what, const std::function<void()> &work,
              Level level = Level::error);
 
 } // namespace adapter::slurm

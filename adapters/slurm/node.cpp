@@ -125,12 +125,13 @@ Node::Node(Site new_site, Options new_options, bool is_v2, const std::string &pa
 void Node::require(uint32_t controller) const {
     if ((cgp_context_controllers(context.get()) & controller) != 0)
         return;
-    throw Failure(CGP_E_UNSUPPORTED,
-                  fmt::format("the {} controller is not available to Slurm: {}",
-                              cgp_controller_name(controller),
-                              v2 ? "set EnableControllers=yes in cgroup.conf, and check that the "
-                                   "kernel's command line does not disable it"
-                                 : "mount it below " + site.mount_point));
+    throw Failure(
+        CGP_E_UNSUPPORTED,
+        fmt::format("the {} controller is not available to Slurm: {}",
+                    cgp_controller_name(controller),
+                    v2 ? "check that the kernel's command line does not disable it, and enable it "
+                         "in the cgroups above (from Slurm 23.02: EnableControllers=yes)"
+                       : "mount it below " + site.mount_point));
 }
 
 std::string Node::directory() const {

@@ -42,8 +42,7 @@ Options parse_options(std::string_view bytes, const std::string &origin, bool v2
         options.pids_max = value->integer(1, most_pids);
     if (const auto *value = file.find("record_file")) {
         options.record_file = value->string();
-        if (!options.record_file.starts_with('/') ||
-            options.record_file.find('\0') != std::string::npos)
+        if (!options.record_file.starts_with('/'))
             value->fail("write an absolute path, or remove the key");
     }
     return options;

@@ -44,11 +44,7 @@ const Node &Plugin::node() const {
 
 bool Plugin::has_swap() const {
     // slurmd has asked already, and a limit that cannot be set stops the step anyway.
-    if (!in_slurmd_)
-        return true;
-    uint32_t features = 0;
-    call(cgp_context_features, node().context.get(), &features);
-    return (features & CGP_FEATURE_SWAP) != 0;
+    return !in_slurmd_ || has_feature(node().context.get(), CGP_FEATURE_SWAP);
 }
 
 std::string Plugin::root_cpuset(const std::string &kind) const {

@@ -61,6 +61,7 @@ bool Step::try_to_begin() {
     claim_ = Claim::take(state_directory(node_.site), info_.id);
     if (!claim_)
         return false;
+    remove_leftover();
     try {
         create_groups();
     } catch (...) {
@@ -70,14 +71,24 @@ bool Step::try_to_begin() {
     return true;
 }
 
-void Step::create_groups() {
-    // With the claim in hand, a group of this name is a leftover, such as the stock plugin's.
-    const std::string name = step_group(info_.id);
-    if (Group old = find_group(node_.root.get(), job_path(info_.id, node_.v2) + "/" + name)) {
-        auto how = options<cgp_destroy_options>();
-        how.timeout_ms = kill_timeout_ms;
+// With the claim in hand, a group of this name is the stock plugin's or an earlier run's.
+void Step::remove_leftover() {
+    const Group old =
+        find_group(node_.root.get(), job_path(info_.id, node_.v2) + "/" + step_group(info_.id));
+    if (!old)
+        return;
+    auto how = options<cgp_destroy_options>();
+    how.timeout_ms = kill_timeout_ms;
+    try {
         call(cgp_group_destroy, old.get(), &how, nullptr);
+    } catch (const Failure &) {
+        // The claim stays, or no sweep would ever look at the group again.
+        claim_->mark_stuck();
+        throw;
     }
+}
+
+void Step::create_groups() {
     for (const auto &level : job_levels(info_.id, node_.v2))
         groups_.job = create_group(groups_.job ? groups_.job.get() : node_.root.get(), level,
                                    CGP_CREATE_SHARED);
@@ -85,7 +96,7 @@ void Step::create_groups() {
         set_limits(groups_.job.get(), {{CGP_LIMIT_PIDS_MAX, *most + pids_for_slurmstepds}});
     if (!node_.v2)
         return attach(groups_.job.get(), ::getpid());
-    groups_.step = create_group(groups_.job.get(), name);
+    groups_.step = create_group(groups_.job.get(), step_group(info_.id));
     own_leaf_ = create_group(groups_.step.get(), "slurm");
     attach(own_leaf_.get(), ::getpid());
 }
@@ -99,11 +110,17 @@ cgp_group *Step::payload() {
     else
         groups_.step = create_group(groups_.job.get(), step_group(info_.id));
     cgp_group *made = groups_.payload(node_.v2);
-    if (const auto most = node_.options.pids_max)
-        set_limits(made, {{CGP_LIMIT_PIDS_MAX, *most}});
-    // The extern step holds the job's namespaces, and must outlive the logins that it adopts.
-    if (node_.options.oom_kill_step && info_.id.step != "extern")
-        kill_all_on_oom();
+    try {
+        if (const auto most = node_.options.pids_max)
+            set_limits(made, {{CGP_LIMIT_PIDS_MAX, *most}});
+        // The extern step holds the job's namespaces, and must outlive the logins that it adopts.
+        if (node_.options.oom_kill_step && info_.id.step != "extern")
+            kill_all_on_oom();
+    } catch (const std::exception &failure) {
+        // The next call would find the group, and take it for complete.
+        refuse(failure.what());
+        throw;
+    }
     return made;
 }
 

@@ -41,6 +41,7 @@ public:
 
 private:
     bool try_to_begin();
+    void remove_leftover();
     void create_groups();
     cgp_group *payload();
     cgp_group *group_of(Tier tier) { return tier == Tier::job ? groups_.job.get() : payload(); }

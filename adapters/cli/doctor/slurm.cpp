@@ -1,16 +1,15 @@
 // Whether Slurm loads our plugin, and asks it to confine anything.
 #include "common/files.hpp"
+#include "common/process.hpp"
 #include "doctor/finding.hpp"
+#include "doctor/plugin_file.hpp"
 #include "doctor/slurm_config.hpp"
 #include "system.hpp"
 #include "text.hpp"
 
 #include <boost/filesystem/operations.hpp>
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <glob.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -47,24 +46,9 @@ std::optional<std::string> find_slurmd() {
 }
 
 // `slurmd -V` prints "slurm-wlm 22.05.8".
-std::string slurmd_version(std::string program) {
-    int ends[2] = {-1, -1};
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        adapter::fail_errno("run", program);
-    const adapter::Descriptor output(ends[0]);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    std::string flag = "-V";
-    char *const argv[] = {program.data(), flag.data(), nullptr};
-    pid_t child = 0;
-    const int error = posix_spawn(&child, program.c_str(), &actions, nullptr, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    const auto words =
-        split(adapter::read_file(fmt::format("/proc/self/fd/{}", output.get()), 4096), " \n");
-    if (error == 0)
-        waitpid(child, nullptr, 0);
+std::string slurmd_version(const std::string &program) {
+    const auto words = split(
+        adapter::run_program({{program, "-V"}, std::chrono::seconds(30), 4096}).output, " \n");
     if (words.size() < 2)
         fail(fmt::format("'{} -V' printed no version", program));
     return words[1].substr(0, words[1].find('-'));

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 #include <string>
 
 namespace cli::doctor {
@@ -30,8 +29,5 @@ private:
 // The slurm.conf that slurmd reads, or would.
 std::string slurm_conf_path();
 std::string cgroup_conf_path();
-
-// "22.05.8", from the symbol that Slurm itself compares. The file is read, never loaded.
-std::optional<std::string> plugin_version(const std::string &elf_bytes);
 
 } // namespace cli::doctor

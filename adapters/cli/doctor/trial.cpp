@@ -1,4 +1,5 @@
 // Makes a group, limits it, and has a real process try devices in it.
+#include "access.hpp"
 #include "doctor/finding.hpp"
 #include "ending.hpp"
 #include "system.hpp"
@@ -78,9 +79,7 @@ Finding judge_delegation(const std::string &where, uint32_t granted, uint32_t on
 }
 
 Finding judge_swap(cgp_context *context) {
-    uint32_t features = 0;
-    call(cgp_context_features, context, &features);
-    if ((features & CGP_FEATURE_SWAP) != 0)
+    if (adapter::has_feature(context, CGP_FEATURE_SWAP))
         return {"swap", Status::ok, "swap is accounted"};
     if (!host_has_swap())
         return {"swap", Status::ok, "swap is not accounted, and the node has none"};

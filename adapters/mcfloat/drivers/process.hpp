@@ -1,4 +1,4 @@
-// Runs a scheduler's command: no shell, a deadline, and a bound on the answer.
+// Runs a scheduler's command, and words its failure.
 #pragma once
 
 #include <chrono>

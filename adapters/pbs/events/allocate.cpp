@@ -1,5 +1,6 @@
 // The events that give a job its part of the host, or change it.
 #include "events/handlers.hpp"
+#include "events/job.hpp"
 #include "events/orphans.hpp"
 #include "events/state.hpp"
 #include "events/usage.hpp"
@@ -179,12 +180,19 @@ void on_resize(const Event &event, Reply &reply) {
     if (config.controllers == 0)
         return;
     const auto lock = lock_host(event, terms->lock_file);
-    const auto [tree, group] = running_job(event, *terms);
+    const RunningJob job = running_job(event, *terms);
+    const Tree &tree = job.tree;
+    const adapter::Group &group = job.group;
     const Decision decision(event, config, tree, reply);
     const Demand demand = demand_of(config, decision.machine, decision.share, decision.plan);
-    const auto placement =
-        make<Placement>(cgp_ledger_resize, tree.ledger(event).get(), event.job.c_str(),
-                        demand.request.get(), &demand.options);
+    const auto resize = [&](uint32_t flags) {
+        cgp_place_options options = demand.options;
+        options.flags |= flags;
+        return make<Placement>(cgp_ledger_resize, tree.ledger(event).get(), event.job.c_str(),
+                               demand.request.get(), &options);
+    };
+    // What the job gives up goes to others only once it has lost it.
+    const Placement placement = resize(CGP_PLACE_DRY_RUN);
 
     const auto cpu_limits = make<adapter::Limits>(cgp_limits_new);
     add_cpu_limits(cpu_limits.get(), config, tree, decision, placement.get());
@@ -192,14 +200,16 @@ void on_resize(const Event &event, Reply &reply) {
     write_v1_settings(group.get(), config, tree, decision.plan);
     if (const adapter::Devices devices = device_policy(config, decision.machine, placement.get()))
         call(cgp_group_set_devices, group.get(), devices.get());
+    resize(0);
     save_environment(event, job_environment(config, decision.machine, placement.get()));
-    terms->mem = decision.plan.mem;
     save_record(event, *terms, placement.get());
 
     // Last, because it is refused if the job uses more: a resize kills nothing.
     const auto memory_limits = make<adapter::Limits>(cgp_limits_new);
     add_memory_limits(memory_limits.get(), config, tree, decision);
     call(cgp_group_limit, group.get(), memory_limits.get(), 0U);
+    terms->mem = decision.plan.mem;
+    save_record(event, *terms, placement.get());
 }
 
 void on_postsuspend(const Event &event, Reply &reply) {

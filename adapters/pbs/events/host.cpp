@@ -25,6 +25,32 @@ void attempt(Reply &reply, std::string_view job, Step step) {
     }
 }
 
+// On v2 every job is below `jobid` for every controller, whichever sections are enabled now.
+void lift_disabled_limits(const Config &config, const Capacity &capacity) {
+    Terms terms = terms_of(config);
+    terms.controllers = (CGP_CONTROLLER_MEMORY | CGP_CONTROLLER_HUGETLB) & ~config.controllers;
+    std::optional<Tree> tree;
+    try {
+        if (terms.controllers != 0)
+            tree = Tree::find(terms);
+    } catch (const adapter::Failure &failure) {
+        // A controller that the tree lacks limits nothing.
+        if (failure.code() != CGP_E_NOT_DELEGATED)
+            throw;
+    }
+    if (!tree)
+        return;
+    const adapter::Limits present = tree->limits();
+    const auto lifted = make<adapter::Limits>(cgp_limits_new);
+    for (const auto &[key, qualifier] :
+         {std::pair<uint32_t, uint64_t>{CGP_LIMIT_MEMORY_MAX_BYTES, 0},
+          {CGP_LIMIT_SWAP_MAX_BYTES, 0},
+          {CGP_LIMIT_HUGETLB_MAX_BYTES, capacity.huge_page_size}})
+        if (limit_of(present.get(), key, qualifier))
+            call(cgp_limits_set, lifted.get(), key, qualifier, CGP_UNLIMITED);
+    call(cgp_group_limit, tree->jobs(), lifted.get(), 0U);
+}
+
 void publish(const Vnode &vnode, const std::string &vntype, Reply &reply) {
     const auto size = [](uint64_t bytes) {
         return bytes == 0 ? "0b" : fmt::format("{}mb", bytes / mebibyte);
@@ -91,6 +117,8 @@ void on_startup(const Event &event, Reply &reply) {
     Machine machine = machine_within(tree.limits().get());
     const Capacity capacity = host_capacity(config, machine);
     attempt(reply, "", [&] { tree.limit(config, capacity); });
+    if (tree.all_v2())
+        attempt(reply, "", [&] { lift_disabled_limits(config, capacity); });
     attempt(reply, "",
             [&] { machine.accelerators = rediscover_accelerators(event, config, reply); });
 

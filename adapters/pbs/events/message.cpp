@@ -35,7 +35,7 @@ constexpr std::array<std::pair<std::string_view, std::string Event::*>, 12> text
 }
 
 uint64_t number(std::string_view key, std::string_view value, uint64_t max) {
-    const auto count = parse_count(value);
+    const auto count = adapter::whole_number(value);
     if (!count || *count > max)
         refuse(fmt::format("the event's {} is \"{}\"", key, adapter::printable(value)));
     return *count;

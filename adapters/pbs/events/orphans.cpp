@@ -10,7 +10,7 @@ namespace {
 
 using adapter::call;
 using adapter::make;
-using Sweep = adapter::Handle<cgp_sweep, cgp_sweep_free>;
+using adapter::Sweep;
 
 constexpr const char *removed = "removed the group of a job that is no longer on this host";
 // Mom writes a job's file one request after its begin event.

@@ -1,5 +1,6 @@
 // The events that put processes into a job's group, and those that end it.
 #include "events/handlers.hpp"
+#include "events/job.hpp"
 #include "events/state.hpp"
 #include "events/usage.hpp"
 #include "rules/words.hpp"
@@ -10,6 +11,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include <algorithm>
 
 namespace pbs {
 namespace {
@@ -35,6 +38,14 @@ bool holds(cgp_group *group, int32_t pid) {
 void require_inside(cgp_group *group, int32_t pid) {
     if (!holds(group, pid))
         throw Failure(CGP_E_SYSTEM, fmt::format("process {} did not enter the job's group", pid));
+}
+
+bool another_job_has_part_of(pid_t session, const RunningJob &job) {
+    const auto pids = adapter::array<int32_t>(cgp_group_pids, job.tree.jobs(), 0U);
+    const auto own = adapter::array<int32_t>(cgp_group_pids, job.group.get(), 0U);
+    return std::any_of(pids.begin(), pids.end(), [&](int32_t pid) {
+        return !std::binary_search(own.begin(), own.end(), pid) && getsid(pid) == session;
+    });
 }
 
 // Mom takes vmem for address space, but with memsw it means memory and swap.
@@ -66,50 +77,6 @@ adapter::Outcome finish(const Event &event, const Terms &terms, Reply &reply) {
 }
 
 } // namespace
-
-std::optional<Terms> job_terms(const Event &event, Reply &reply) {
-    if (auto terms = load_terms(event, event.job, reply))
-        return terms;
-    const Config config = load_config(event);
-    return config.controllers == 0 ? std::nullopt : std::optional(terms_of(config));
-}
-
-RunningJob running_job(const Event &event, const Terms &terms) {
-    auto tree = Tree::find(terms);
-    adapter::Group group = tree ? tree->job(event.job) : nullptr;
-    if (!group)
-        throw Failure(CGP_E_GONE,
-                      fmt::format("there is no group {}/jobid/{}: the job has ended, or began "
-                                  "before the hook was enabled on this host",
-                                  unit_name(terms.prefix), event.job));
-    return {std::move(*tree), std::move(group)};
-}
-
-Removal remove_job(const Event &event, const Terms &terms, const Tree &tree, Reply &reply) {
-    Removal removal;
-    if (const adapter::Group group = tree.job(event.job)) {
-        auto options = adapter::options<cgp_destroy_options>();
-        options.timeout_ms = terms.kill_timeout_ms;
-        options.sample = wanted_samples(terms);
-        cgp_outcome *outcome = nullptr;
-        try {
-            call(cgp_group_destroy, group.get(), &options, &outcome);
-        } catch (const Failure &failure) {
-            reply.log(event.job, failure.what());
-            removal.complete = failure.code() == CGP_E_GONE;
-            if (failure.code() == CGP_E_TIMED_OUT)
-                take_offline(event, terms.server_timeout_ms, reply);
-        }
-        removal.outcome.reset(outcome);
-    }
-    try {
-        call(cgp_ledger_release, tree.ledger(event).get(), event.job.c_str());
-    } catch (const Failure &failure) {
-        if (removal.complete)
-            reply.log(event.job, failure.what());
-    }
-    return removal;
-}
 
 void on_launch(const Event &event, Reply &reply) {
     const auto terms = job_terms(event, reply);
@@ -143,7 +110,8 @@ void on_attach(const Event &event, Reply &reply) {
     call(cgp_group_attach, job.group.get(), &event.pid, size_t{1}, &options);
     require_inside(job.group.get(), event.pid);
     // Session 1 is that of every service that never started one of its own.
-    if (const pid_t session = getsid(event.pid); session > 1)
+    if (const pid_t session = getsid(event.pid);
+        session > 1 && !another_job_has_part_of(session, job))
         call(cgp_group_attach_session, job.group.get(), session, &options);
 }
 

@@ -6,8 +6,8 @@
 
 namespace pbs {
 
-using Topology = adapter::Handle<cgp_topology, cgp_topology_free>;
-using Accelerators = adapter::Handle<cgp_accelerators, cgp_accelerators_free>;
+using adapter::Accelerators;
+using adapter::Topology;
 
 struct Machine {
     Topology topology;

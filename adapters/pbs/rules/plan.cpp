@@ -14,6 +14,10 @@ bool default_applies(const MemorySection &section, const Share &share) {
     return section.enforce_default && !(section.exclhost_ignore_default && share.exclusive_host);
 }
 
+bool has_soft_limit(const Config &config) {
+    return config.memory.enabled && config.soft_limit;
+}
+
 void require_within(std::string_view resource, uint64_t amount, uint64_t available) {
     if (amount > available)
         throw UnfitJob(fmt::format("{} of {} ({} bytes) is more than the {} ({} bytes) that this "
@@ -55,7 +59,7 @@ uint64_t choose_vmem(const Config &config, const Capacity &capacity, const Share
                                        size_text(vmem),
                                        share.total.mem > 0 ? "mem" : "the default mem",
                                        size_text(plan.mem)));
-        if (vmem > plan.mem && capacity.swap == 0 && !config.soft_limit)
+        if (vmem > plan.mem && capacity.swap == 0 && !has_soft_limit(config))
             throw UnfitJob(fmt::format("vmem of {} is more than mem of {}, and this host has no "
                                        "swap for jobs: request the same amount of both",
                                        size_text(vmem), size_text(plan.mem)));
@@ -72,7 +76,7 @@ uint64_t choose_vmem(const Config &config, const Capacity &capacity, const Share
 
 void plan_memory(const Config &config, const Capacity &capacity, const Share &share, Plan &plan) {
     choose_mem(config, capacity, share, plan);
-    const bool soft = config.memory.enabled && config.soft_limit;
+    const bool soft = has_soft_limit(config);
     if (config.memsw.enabled) {
         const uint64_t vmem = choose_vmem(config, capacity, share, plan);
         plan.memory_max = std::min(vmem, soft ? capacity.memory : plan.mem);
@@ -142,8 +146,7 @@ Plan plan_job(const Config &config, const Machine &machine, const Capacity &capa
 
 Demand demand_of(const Config &config, const Machine &machine, const Share &share,
                  const Plan &plan) {
-    Demand demand{adapter::make<decltype(Demand::request)>(cgp_request_new),
-                  place_options(config, machine)};
+    Demand demand{adapter::make<adapter::Request>(cgp_request_new), place_options(config, machine)};
     const auto add = [&](int32_t node, uint32_t resource, uint64_t amount) {
         if (amount > 0)
             adapter::call(cgp_request_add, demand.request.get(), node, resource, amount);

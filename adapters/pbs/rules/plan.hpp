@@ -6,8 +6,8 @@
 
 namespace pbs {
 
-using Ledger = adapter::Handle<cgp_ledger, cgp_ledger_close>;
-using Placement = adapter::Handle<cgp_placement, cgp_placement_free>;
+using adapter::Ledger;
+using adapter::Placement;
 
 // Absent: not limited.
 struct Plan {
@@ -28,7 +28,7 @@ Plan plan_job(const Config &config, const Machine &machine, const Capacity &capa
 
 // What to ask of the ledger. The options point into `config` and `machine`.
 struct Demand {
-    adapter::Handle<cgp_request, cgp_request_free> request;
+    adapter::Request request;
     cgp_place_options options;
 };
 Demand demand_of(const Config &config, const Machine &machine, const Share &share,

@@ -70,7 +70,7 @@ Chunk parse_chunk(std::string_view text) {
     const size_t bracket = chunk.host.rfind('[');
     if (bracket != std::string_view::npos && chunk.host.ends_with(']')) {
         const auto node =
-            parse_count(chunk.host.substr(bracket + 1, chunk.host.size() - bracket - 2));
+            adapter::whole_number(chunk.host.substr(bracket + 1, chunk.host.size() - bracket - 2));
         if (node && *node <= INT32_MAX) {
             chunk.node = static_cast<int32_t>(*node);
             chunk.host = chunk.host.substr(0, bracket);
@@ -101,7 +101,7 @@ std::vector<Chunk> parse_chunks(std::string_view exec_vnode) {
 uint64_t parse_amount(const Resource &resource, std::string_view assignment) {
     const std::string_view text = assignment.substr(assignment.find('=') + 1);
     if (!resource.is_size) {
-        const auto count = parse_count(adapter::trim(text));
+        const auto count = adapter::whole_number(adapter::trim(text));
         if (!count || *count > INT32_MAX)
             refuse(assignment, "write a whole number, from 0 to 2147483647");
         return *count;
@@ -145,6 +145,7 @@ Share parse_share(std::string_view exec_vnode, std::string_view place, std::stri
             "server, set PBS_MOM_NODE_NAME in /etc/pbs.conf",
             adapter::printable(exec_vnode), adapter::printable(host)));
 
+    // Beside NUMA vnodes, the natural one has only resources that are not ours.
     const auto is_natural = [](const Chunk &chunk) { return chunk.node == CGP_NODE_ANY; };
     if (!std::all_of(chunks.begin(), chunks.end(), is_natural))
         std::erase_if(chunks, is_natural);

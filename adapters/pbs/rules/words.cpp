@@ -1,11 +1,8 @@
 #include "rules/words.hpp"
 
 #include "common/handles.hpp"
-#include "common/text.hpp"
 
 #include <fmt/core.h>
-
-#include <charconv>
 
 namespace pbs {
 
@@ -18,21 +15,6 @@ std::vector<std::string> split(std::string_view text, char separator) {
         text.remove_prefix(std::min(end + 1, text.size()));
     }
     return parts;
-}
-
-std::string join(const std::vector<std::string> &parts, std::string_view separator) {
-    std::string text;
-    for (const std::string &part : parts)
-        text.append(&part == parts.data() ? "" : separator).append(part);
-    return text;
-}
-
-std::optional<uint64_t> parse_count(std::string_view text) {
-    uint64_t count = 0;
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-    if (error != std::errc() || end != text.data() + text.size())
-        return std::nullopt;
-    return count;
 }
 
 uint64_t parse_size(std::string_view text) {

@@ -1,20 +1,14 @@
 // The small pieces of text that PBS and its configuration are made of.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <string_view>
-#include <vector>
+#include "common/text.hpp"
 
 namespace pbs {
 
+using adapter::join;
+
 // The parts, trimmed, without the empty ones.
 std::vector<std::string> split(std::string_view text, char separator);
-std::string join(const std::vector<std::string> &parts, std::string_view separator);
-
-// Decimal digits and nothing else.
-std::optional<uint64_t> parse_count(std::string_view text);
 
 // The core's sizes, and PBS's units of 8-byte words ("4mw"). Throws adapter::Failure.
 uint64_t parse_size(std::string_view text);

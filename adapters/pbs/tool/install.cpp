@@ -99,16 +99,20 @@ Hook load_backup(const std::string &path) {
     return hook;
 }
 
-// The first script and the first configuration to be replaced are the site's own.
+// What the first install found is the site's own. Only a newer stock script replaces part of it.
 void back_up(const std::string &path, const Hook &hook) {
-    if (!is_ours(hook.script))
-        return save_backup(path, hook);
-    if (!hook.config || !boost::filesystem::exists(path))
-        return;
-    if (Hook earlier = load_backup(path); !earlier.config) {
-        earlier.config = hook.config;
-        save_backup(path, earlier);
+    const bool foreign = !is_ours(hook.script);
+    if (!boost::filesystem::exists(path))
+        return foreign ? save_backup(path, hook) : void();
+    Hook earlier = load_backup(path);
+    if (foreign && !hook.script.empty()) {
+        if (!earlier.exists)
+            earlier = hook;
+        earlier.script = hook.script;
     }
+    if (!earlier.config)
+        earlier.config = hook.config;
+    save_backup(path, earlier);
 }
 
 // Beside the core library. The hook's process has no LD_LIBRARY_PATH.

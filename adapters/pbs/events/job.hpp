@@ -1,0 +1,27 @@
+// Finding and removing the event's job, as several handlers do.
+#pragma once
+
+#include "events/tree.hpp"
+
+namespace pbs {
+
+// The terms of the event's job: from its record, else from the configuration, as for a job that
+// began under the stock hook. Empty if the hook leaves this host alone.
+std::optional<Terms> job_terms(const Event &event, Reply &reply);
+
+struct RunningJob {
+    Tree tree;
+    adapter::Group group;
+};
+// A job without a group is an error.
+RunningJob running_job(const Event &event, const Terms &terms);
+
+// Kills what is left of the event's job, removes its group and releases what it held. If processes
+// survive, the host goes offline. The outcome is null if the job had no group.
+struct Removal {
+    adapter::Outcome outcome;
+    bool complete = true;
+};
+Removal remove_job(const Event &event, const Terms &terms, const Tree &tree, Reply &reply);
+
+} // namespace pbs
