@@ -3,12 +3,13 @@ if(NOT CGP_BUILD_ADAPTERS)
 endif()
 
 # Always compiled, so that it keeps up with the parsers. Only test/fuzz/run links it.
-add_library(cgp_fuzz_targets OBJECT main.cpp core.cpp adapters.cpp)
+add_library(cgp_fuzz_targets OBJECT main.cpp core.cpp files.cpp adapters.cpp)
 target_link_libraries(cgp_fuzz_targets PUBLIC cgp_objects cgp_cli cgp_mcfloat cgp_pbs_rules cgp_slurm)
 target_compile_options(cgp_fuzz_targets PRIVATE -O0)
 
 if(CGP_FUZZ)
-  add_executable(fuzz ${PROJECT_SOURCE_DIR}/adapters/pbs/events/message.cpp)
+  set(events ${PROJECT_SOURCE_DIR}/adapters/pbs/events)
+  add_executable(fuzz ${events}/message.cpp ${events}/record.cpp ${events}/state.cpp)
   target_link_libraries(fuzz PRIVATE cgp_fuzz_targets cgp_objects)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()

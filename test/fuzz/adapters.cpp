@@ -1,7 +1,10 @@
 // The adapters' parsers.
 #include "cli/doctor/pam.hpp"
+#include "cli/doctor/plugin_file.hpp"
 #include "cli/doctor/slurm_config.hpp"
 #include "cli/keep_list.hpp"
+#include "cli/layout.hpp"
+#include "cli/limit_flags.hpp"
 #include "common/json.hpp"
 #include "common/text.hpp"
 #include "mcfloat/config.hpp"
@@ -9,12 +12,18 @@
 #include "mcfloat/ranges.hpp"
 #include "mcfloat/scan.hpp"
 #include "mcfloat/simulate/workload.hpp"
-#include "pbs/events/message.hpp"
+#include "mcfloat/state.hpp"
+#include "pbs/events/record.hpp"
+#include "pbs/events/state.hpp"
 #include "pbs/rules/config.hpp"
 #include "pbs/rules/share.hpp"
 #include "slurm/claims.hpp"
 #include "slurm/options.hpp"
 #include "targets.hpp"
+
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/filesystem/operations.hpp>
+#include <elf.h>
 
 namespace fuzz {
 namespace {
@@ -40,13 +49,62 @@ void pbs_event(std::string_view input) try {
 }
 
 void cli_files(std::string_view input) {
-    cli::doctor::plugin_version(std::string(input));
     // Without a slash, an include line stays in the fuzzer's own folder.
-    if (input.find('/') == std::string_view::npos) {
-        cli::doctor::SlurmFile(file_holding(input)).get("CgroupPlugin");
-        cli::doctor::judge_pam(cli::doctor::read_pam_stack(".", "input"), true);
-    }
+    const std::string path = file_holding(boost::replace_all_copy(std::string(input), "/", "_"));
+    cli::doctor::SlurmFile(path).get("CgroupPlugin");
+    cli::doctor::judge_pam(cli::doctor::read_pam_stack(".", "input"), true);
     cli::KeepList().add(input);
+}
+
+// A cgroup's path, a root, and then flags: each is a byte that chooses it, and its value.
+void cli_words(std::string_view input) try {
+    const std::string path(mcfloat::take_until(input, '\n'));
+    const std::string root(mcfloat::take_until(input, '\n'));
+    cli::job_in_stepd_title(path);
+    if (const auto job = cli::job_at(path, root))
+        require(cli::is_named(*job, job->name()) && cli::path_below(job->path, path));
+    cli::LimitArguments arguments;
+    const auto flags = cli::limit_flags();
+    while (!input.empty())
+        if (const std::string_view line = mcfloat::take_until(input, '\n'); !line.empty())
+            arguments.values.push_back({&flags[static_cast<uint8_t>(line[0]) % flags.size()],
+                                        std::string(line.substr(1))});
+    const cli::Confinement confinement(arguments);
+} catch (const std::runtime_error &refusal) {
+    throw adapter::Failure(CGP_E_INVALID, refusal.what());
+}
+
+void plugin_file(std::string_view input) {
+    cli::doctor::plugin_version(std::string(input));
+}
+
+// The least that has a plugin_version: its one section holds the names and the value too.
+std::string_view smallest_plugin() {
+    struct File {
+        Elf64_Ehdr header{.e_ident = ELFMAG, .e_shoff = offsetof(File, sections), .e_shnum = 2};
+        Elf64_Shdr sections[2]{{},
+                               {.sh_type = SHT_DYNSYM,
+                                .sh_offset = offsetof(File, symbol),
+                                .sh_size = sizeof(Elf64_Sym)}};
+        Elf64_Sym symbol{.st_name = offsetof(File, name), .st_shndx = 1};
+        char name[16] = "plugin_version";
+    };
+    static const File file;
+    const std::string_view bytes(reinterpret_cast<const char *>(&file), sizeof file);
+    require(cli::doctor::plugin_version(std::string(bytes)).has_value());
+    return bytes;
+}
+
+// A PBS job's record and mcfloat's state. Neither throws for a damaged file.
+void adapter_state(std::string_view input) {
+    require(!pbs::is_job_id(input) || input.find('/') == std::string_view::npos);
+    const pbs::Event event{.mom_home = "."};
+    boost::filesystem::create_directories(pbs::data_directory(event));
+    write_file(pbs::data_directory(event) + "/1", input);
+    pbs::Reply reply;
+    pbs::load_terms(event, "1", reply);
+    const mcfloat::State state = mcfloat::load_state(file_holding(input));
+    require(state.memory || !state.problem.empty());
 }
 
 void mcfloat_config(std::string_view input) try {
@@ -100,6 +158,15 @@ std::vector<Target> adapter_targets() {
          "CgroupPlugin=autodetect # note\nInclude other\naccount [a=b c=d] pam_slurm_adopt.so x\n"
          "@include other\n\"12.srv\", 13_[1-4]\n",
          cli_files},
+        {"cli-words", "/system.slice/n_slurmstepd.scope/job_7/step_0\n/system.slice\n\0001.5G"sv,
+         cli_words},
+        {"plugin-file", smallest_plugin(), plugin_file},
+        {"adapter-state",
+         R"({"version": 1, "time": 5, "last_demand": 4, "too_few_jobs": ["n1"], "mem": 9,)"
+         R"("last_run": {"time": 5, "waiting_jobs": 0, "candidates": 1, "slots": 8},)"
+         R"("cgplugin": {"version": 1, "prefix": "p", "lock_file": "", "began_usec": 1,)"
+         R"("controllers": 1, "kill_timeout_ms": 1, "server_timeout_ms": 1, "cpuacct": true}})",
+         adapter_state},
         {"mcfloat-config",
          R"({"scheduler": "slurm", "multicore_queues": ["mc"], "single_core_queues": ["sc"],)"
          R"("candidates": ["td[070-085,090]", "r[1-2]n[1-4]"], "maxdrain": 2, "maxfree": 9})",

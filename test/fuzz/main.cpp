@@ -12,15 +12,15 @@ namespace {
 
 Target chosen;
 
-void write_file(const std::string &path, std::string_view content) {
-    require(static_cast<bool>(std::ofstream(path, std::ios::binary) << content));
-}
-
 } // namespace
 
 void require(bool holds) {
     if (!holds)
         std::abort();
+}
+
+void write_file(const std::string &path, std::string_view content) {
+    require(static_cast<bool>(std::ofstream(path, std::ios::binary) << content));
 }
 
 std::string file_holding(std::string_view content) {
@@ -32,7 +32,8 @@ std::string file_holding(std::string_view content) {
 
 extern "C" int LLVMFuzzerInitialize(int * /*argc*/, char *** /*argv*/) {
     const char *name = std::getenv("CGP_FUZZ_TARGET");
-    for (const auto &targets : {fuzz::core_targets(), fuzz::adapter_targets()}) {
+    for (const auto &targets :
+         {fuzz::core_targets(), fuzz::file_targets(), fuzz::adapter_targets()}) {
         for (const fuzz::Target &target : targets) {
             if (name == nullptr) {
                 std::puts(std::string(target.name).c_str());

@@ -14,10 +14,12 @@ struct Target {
 };
 
 std::vector<Target> core_targets();
+std::vector<Target> file_targets();
 std::vector<Target> adapter_targets();
 
 // Aborts unless a property holds.
 void require(bool holds);
+void write_file(const std::string &path, std::string_view content);
 // The path of a file with this content, for parsers that read their own.
 std::string file_holding(std::string_view content);
 
