@@ -2,6 +2,7 @@
 #include "catch.hpp"
 #include "common/files.hpp"
 #include "doctor/pam.hpp"
+#include "doctor/plugin_file.hpp"
 #include "doctor/slurm_config.hpp"
 #include "keep_list.hpp"
 #include "layout.hpp"
@@ -76,6 +77,8 @@ TEST_CASE("Below a given root every child is a job, except units and a scheduler
     CHECK(name_at("/system.slice/ssh.service", "/system.slice") == "none");
     CHECK(name_at("/user.slice/user@1.service/app.slice", "/user.slice/user@1.service") == "none");
     CHECK(name_at("/slurm/system", "/slurm") == "none");
+    CHECK(name_at("/system.slice/slurmstepd.scope/slurmd", "/system.slice/slurmstepd.scope") ==
+          "none");
     CHECK(name_at("/slurm/uid_0", "/slurm") == "none");
     CHECK(name_at("/slurm/uid_0/job_7", "/slurm") == "slurm:7");
 }

@@ -4,7 +4,8 @@ import signal
 import pytest
 from terminal import Terminal
 from tool import (CGROUPS, DEADLINE, LOAD, MODE, PROGRAM, cgplugin, cgroups_named, data,
-                  process_state, until)
+                  process_state)
+from waiting import until
 
 pytestmark = pytest.mark.usefixtures("guest")
 

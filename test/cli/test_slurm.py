@@ -7,7 +7,8 @@ import subprocess
 import pytest
 from cluster import USER, Cluster, run, sbatch, slurmstepds
 from site_files import RELEASE, Site
-from tool import MIB, PROGRAM, cgplugin, data, has_ended, until
+from tool import MIB, PROGRAM, cgplugin, data, has_ended
+from waiting import until
 
 SITES = {"stock": Site(ours=False), "ours": Site(), "stock_names": Site(stock_names=True)}
 

@@ -3,7 +3,6 @@ import json
 import os
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 MODE = os.environ.get("CGP_GUEST_MODE")
@@ -25,14 +24,6 @@ def data(*words, **options):
     document = json.loads(cgplugin(*words, "--json", **options).stdout)
     assert document["version"] == 1
     return document
-
-
-def until(condition):
-    deadline = time.monotonic() + DEADLINE
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.05)
-    return result
 
 
 def process_state(pid):

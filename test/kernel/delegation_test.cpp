@@ -29,6 +29,22 @@ Job users_root() {
     return Context(rooted(CGP_ROOT_SELF)).root();
 }
 
+// The sandbox's directories, as a shell pattern.
+std::string trees_of(const Sandbox &box) {
+    return "/sys/fs/cgroup" + std::string(on_v2() ? "" : "/*") + box.area.path();
+}
+
+bool is_delegated_file(const std::string &path) {
+    return path.ends_with("/cgroup.procs") || path.ends_with("/cgroup.threads") ||
+           path.ends_with("/cgroup.subtree_control");
+}
+
+// The kernel leaves v1's file for event registration open to all. It sets nothing.
+bool opens_for_writing(const std::string &path) {
+    return !path.ends_with("/cgroup.event_control") &&
+           (open(path.c_str(), O_WRONLY | O_CLOEXEC) >= 0 || errno != EACCES);
+}
+
 } // namespace
 
 TEST_CASE("v1 refuses to delegate", "[delegation]") {
@@ -57,13 +73,19 @@ TEST_CASE("a user can neither lift the limits nor leave", "[delegation]") {
     const Sandbox box;
     const Job job = box.root.create("job", memory_limit("16M"));
     const Job sibling = box.root.create("sibling");
-    if (GENERATE(false, true) && on_v2()) {
+    const bool delegated = GENERATE(false, true) && on_v2();
+    if (delegated) {
         delegate(job);
         delegate(sibling);
     }
+    // Every file that root could write, of the job, its sibling and the root, in every tree.
+    const Names files = split(shell("find " + trees_of(box) + " -type f -perm -u+w"), '\n');
+    REQUIRE(std::count(files.begin(), files.end(),
+                       job.directory() + (on_v2() ? "/memory.max" : "/memory.limit_in_bytes")) ==
+            1);
     CHECK(as_user(job, [&] {
-              for (const char *file : {"memory.max", "memory.limit_in_bytes", "cgroup.max.depth"})
-                  expect(!try_write(job.directory() + "/" + file, "1073741824"), file);
+              for (const std::string &file : files)
+                  expect((delegated && is_delegated_file(file)) || !opens_for_writing(file), file);
               for (const std::string &place :
                    {sibling.directory(), box.root.directory(), mount_of("memory")})
                   expect(!try_write(place + "/cgroup.procs", "0"), "moved to " + place);
@@ -75,15 +97,13 @@ TEST_CASE("a user can neither lift the limits nor leave", "[delegation]") {
 TEST_CASE("a user cannot hold up the supervisor with locks", "[delegation]") {
     Sandbox box;
     const Job job = box.root.create("job");
-    if (on_v2())
+    if (GENERATE(false, true) && on_v2())
         delegate(job);
     const Process holder =
         as_user(job, [&] {
-            // Every lock that the user can get, on every file of the root and the job.
+            // Every lock that the user can get, on ours and on every file of the root and the job.
             for (const std::string &path :
-                 split(shell("find /sys/fs/cgroup" + std::string(on_v2() ? "" : "/*") +
-                             box.area.path() + " -maxdepth 2 -readable"),
-                       '\n')) {
+                 split(shell("find /run/cgplugin.lock " + trees_of(box) + " -maxdepth 2"), '\n')) {
                 const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
                 struct flock whole {};
                 whole.l_type = F_RDLCK;
@@ -97,6 +117,40 @@ TEST_CASE("a user cannot hold up the supervisor with locks", "[delegation]") {
     const Job root = Context(box.settings).root();
     CHECK(root.create("next").destroy().result == CGP_OK);
     CHECK(root.open("job").destroy().result == CGP_OK);
+}
+
+TEST_CASE("a user can neither forge our notes nor lead us out of the root", "[delegation]") {
+    const Sandbox box(CGP_FEATURE_LOCAL_EVENTS); // so that counts come from notes on v2 too
+    const Area outside;
+    outside.prepare("other");
+    const Process bystander = Process::load("ready pause").ready();
+    outside.move(bystander.pid(), "other");
+    const Job job = box.root.create("job", memory_limit("64M"));
+    const bool delegated = GENERATE(false, true) && on_v2();
+    if (delegated)
+        delegate(job);
+    const Process user =
+        as_user(job, [&] {
+            expect_system(chdir(job.directory().c_str()) == 0, "chdir");
+            const std::string target = mount_of("memory") + outside.path() + "/other";
+            expect(symlink(target.c_str(), "_procs") != 0, "made a link");
+            expect((mkdir("part", 0755) == 0) == delegated, "part");
+            expect(rename(target.c_str(), "moved") != 0, "took a group in");
+            constexpr std::string_view forged = "1\n9 1 1";
+            for (const char *place : {".", "part"})
+                for (const char *name : {"user.cgplugin.kills", "trusted.cgplugin.kills"})
+                    expect((setxattr(place, name, forged.data(), forged.size(), 0) == 0) ==
+                               (delegated && *name == 'u'),
+                           name);
+            tell("ready");
+            pause();
+        }).ready();
+    CHECK(job.limit(memory_limit("32M")) == CGP_OK);
+    const Outcome outcome = job.destroy();
+    CHECK(outcome.verdict == "ok");
+    CHECK(outcome.stats.at(CGP_STAT_OOM_KILLS) == 0);
+    CHECK(alive(bystander.pid()));
+    CHECK(cgroup_of(bystander.pid()) == outside.path() + "/other");
 }
 
 TEST_CASE("whatever a user builds is bounded, and goes with the job", "[delegation]") {

@@ -82,6 +82,14 @@ TEST_CASE("a wildcard does not give away another job's GPU", "[devices]") {
     CHECK(job.run("open /dev/fuse rw open /dev/vda r") == allowed + "; " + denied);
 }
 
+TEST_CASE("v1 does not open every device under a job that it cannot freeze", "[devices]") {
+    const Sandbox box(CGP_FEATURE_FREEZE);
+    const Job job = box.root.create("job", {}, Policy(CGP_DEVICES_DENY));
+    Process process = job.start("ready input open /dev/zero r").ready();
+    CHECK(job.set_devices(without_zero()) == (on_v2() ? CGP_OK : CGP_E_BUSY));
+    CHECK(process.ask() == denied);
+}
+
 TEST_CASE("a policy changes under a running job", "[devices]") {
     const Sandbox box(GENERATE(as<uint32_t>{}, 0, CGP_FEATURE_BPF_REPLACE));
     const Job job = box.root.create("job", {}, without_zero());

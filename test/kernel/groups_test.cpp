@@ -179,7 +179,27 @@ TEST_CASE("raw access reaches any control file, and no other file", "[groups]") 
     CHECK_THROWS_AS(job.read(CGP_CONTROLLER_RDMA, "rdma.max"), adapter::Failure);
 }
 
-TEST_CASE("the lock excludes others, nests, and dies with its holder", "[groups]") {
+TEST_CASE("the lock's holder delays neither a kill nor the final figures", "[groups]") {
+    const Sandbox box;
+    const Job job = box.root.create("job");
+    Process first = job.hold();
+    const Process holder = Process::fork([&] {
+                               const Context own(box.settings);
+                               const adapter::RootLock lock(own);
+                               tell("ready");
+                               pause();
+                           }).ready();
+    auto settings = options<cgp_destroy_options>();
+    settings.timeout_ms = 500;
+    CHECK(attempt(cgp_group_destroy, job, &settings, nullptr) == CGP_E_TIMED_OUT);
+    CHECK(first.finish() == "signal 9");
+    const Outcome outcome = job.destroy(0, 500);
+    CHECK(outcome.result == CGP_E_TIMED_OUT);
+    CHECK(outcome.stats.at(CGP_STAT_CPU_USAGE_USEC) > 0);
+    CHECK(outcome.survivors.empty());
+}
+
+TEST_CASE("the lock excludes processes and threads, nests, and dies with its holder", "[groups]") {
     const Sandbox box;
     Process holder = Process::fork([&] {
                          const Context own(box.settings);

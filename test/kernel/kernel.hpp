@@ -21,6 +21,14 @@ inline uint64_t cpu_time(const Job &job) {
     return job.sample(CGP_SAMPLE_CPU).at(CGP_STAT_CPU_USAGE_USEC);
 }
 
+// What a root is for. "signal 9" if it works.
+inline std::string run_hog(const Context &context) {
+    const Job job = context.root().create("hog", memory_limit("16M"));
+    std::string story = job.run("anon 32M");
+    expect(job.destroy().verdict == "oom_limit", "the verdict is wrong");
+    return story;
+}
+
 inline Pids sorted(Pids pids) {
     std::sort(pids.begin(), pids.end());
     return pids;

@@ -27,6 +27,15 @@ TEST_CASE("lifting the CPU limit of a busy group gives it the parent's", "[limit
     CHECK(process.ask() == "cpus: 0,1");
 }
 
+TEST_CASE("an idle group whose CPU limit is lifted grows with its parent", "[limits]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", {{CGP_LIMIT_CPUS, "0"}});
+    const Job step = job.create("step", {{CGP_LIMIT_CPUS, "0"}});
+    REQUIRE(step.limit({{CGP_LIMIT_CPUS, "max"}}) == CGP_OK);
+    REQUIRE(job.limit({{CGP_LIMIT_CPUS, "0-1"}}) == CGP_OK);
+    CHECK(step.run("widen") == "cpus: 0,1");
+}
+
 TEST_CASE("CPUs outside the parent's are an error", "[limits]") {
     const Sandbox box;
     const Job job = box.root.create("job", {{CGP_LIMIT_CPUS, "0"}});

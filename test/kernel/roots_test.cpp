@@ -6,14 +6,6 @@
 
 namespace {
 
-// What a root is for. "signal 9" if it works.
-std::string run_hog(const Context &context) {
-    const Job job = context.root().create("hog", memory_limit("16M"));
-    std::string story = job.run("anon 32M");
-    expect(job.destroy().verdict == "oom_limit", "the verdict is wrong");
-    return story;
-}
-
 void hide_systemd() {
     unshare_mounts();
     expect_system(mount("tmpfs", "/run", "tmpfs", 0, nullptr) == 0, "mount /run");

@@ -12,11 +12,7 @@
 
 namespace {
 
-using Accelerators = adapter::Handle<cgp_accelerators, cgp_accelerators_free>;
-using Ledger = adapter::Handle<cgp_ledger, cgp_ledger_close>;
-using Placement = adapter::Handle<cgp_placement, cgp_placement_free>;
-using Request = adapter::Handle<cgp_request, cgp_request_free>;
-using Sweep = adapter::Handle<cgp_sweep, cgp_sweep_free>;
+using adapter::Accelerators, adapter::Ledger, adapter::Placement, adapter::Request, adapter::Sweep;
 
 int loaded_programs() {
     int count = 0;
@@ -164,13 +160,17 @@ TEST_CASE("nothing is left after many jobs whose callers are killed", "[soak][lo
     while (workers.size() < scaled(32U, 6U))
         workers.push_back(start());
     const Caller sweeper(box.settings, folder.path());
+    sweeper.sweep("none");
+    const int descriptors = open_descriptors() - 2 * static_cast<int>(workers.size()); // pipes
+    const size_t memory = mallinfo2().uordblks;
     std::minstd_rand random(Catch::getSeed());
     for (int mark = jobs_left; mark > 0; mark = jobs_left) {
         // A death for every few jobs, at any point of one.
         REQUIRE(eventually([&] { return jobs_left <= std::max(0, mark - scaled(16, 4)); }));
         usleep(static_cast<useconds_t>(random() % 100000));
+        // The first lives to the end, so that a slow leak shows.
         const auto victim =
-            std::next(workers.begin(), static_cast<long>(random() % workers.size()));
+            std::next(workers.begin(), static_cast<long>(1 + random() % (workers.size() - 1)));
         kill(victim->pid(), SIGKILL);
         const std::string story = victim->finish();
         CAPTURE(story);
@@ -188,6 +188,9 @@ TEST_CASE("nothing is left after many jobs whose callers are killed", "[soak][lo
     CHECK_THAT(box.area.content(), Catch::Matchers::Equals(Names{}));
     CHECK(box.root.pids().empty());
     CHECK(sweeper.holders().empty());
+    workers.clear();
+    CHECK(open_descriptors() <= descriptors);
+    CHECK(mallinfo2().uordblks <= memory + 256 * KiB);
     CHECK(eventually([&] { return loaded_programs() <= programs; }));
     munmap(shared, 4096);
 }

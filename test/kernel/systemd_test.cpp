@@ -39,13 +39,6 @@ public:
     std::string name;
 };
 
-std::string run_hog(const Context &context) {
-    const Job job = context.root().create("hog", memory_limit("16M"));
-    std::string story = job.run("anon 32M");
-    job.destroy();
-    return story;
-}
-
 } // namespace
 
 TEST_CASE("a scope holds its caller, and ends with it", "[systemd]") {
@@ -73,24 +66,27 @@ TEST_CASE("jobs stay confined through reloads and their daemon's restart", "[sys
     const Unit unit(GENERATE("scope", "service"));
     const Unit daemon("scope");
     const auto settings = unit.root(CGP_CONTEXT_KEEPER);
-    REQUIRE(in_child([&] {
-                daemon.enter(false);
-                const std::string before = read_file("/proc/self/cgroup");
-                const Job root = Context(settings).root();
-                root.create("job",
-                            {{CGP_LIMIT_MEMORY_MAX_BYTES, "16M"},
-                             {CGP_LIMIT_CPUS, "1"},
-                             {CGP_LIMIT_PIDS_MAX, "3"}},
-                            Policy(CGP_DEVICES_ALLOW, {"deny /dev/zero"}));
-                root.create("idle", memory_limit("16M"));
-                expect(read_file("/proc/self/cgroup") == before, "the caller has moved");
-            }) == silence);
+    Process supervisor = Process::fork([&] {
+        daemon.enter(false);
+        const std::string before = read_file("/proc/self/cgroup");
+        const Job root = Context(settings).root();
+        root.create(
+            "job",
+            {{CGP_LIMIT_MEMORY_MAX_BYTES, "16M"}, {CGP_LIMIT_CPUS, "1"}, {CGP_LIMIT_PIDS_MAX, "3"}},
+            Policy(CGP_DEVICES_ALLOW, {"deny /dev/zero"}));
+        root.create("idle", memory_limit("16M"));
+        expect(read_file("/proc/self/cgroup") == before, "the caller has moved");
+        tell("ready");
+        pause();
+    });
+    REQUIRE(supervisor.line() == "ready");
 
     const Job job = Context(settings).root().open("job");
     Process process = job.start("ready input widen open /dev/zero r forks 5 anon 32M").ready();
     shell("systemctl stop " + daemon.name +
-          "; systemctl daemon-reload && systemctl daemon-reexec"
+          " && systemctl daemon-reload && systemctl daemon-reexec"
           " && systemd-run -q --wait -p CPUQuota=50% -p IOWeight=50 true");
+    CHECK(supervisor.finish() == "signal 15");
     CHECK(Context(settings).root().open("job").holds(process.pid()));
     process.proceed();
     CHECK(process.finish() == "cpus: 1; open: EPERM; forks: 2; signal 9");
@@ -100,11 +96,12 @@ TEST_CASE("jobs stay confined through reloads and their daemon's restart", "[sys
 }
 
 TEST_CASE("cold starts succeed, alone and side by side", "[systemd][long]") {
-    for (int round = 0; round < scaled(50, 2); round++) {
+    for (int round = 0; round < scaled(200, 3); round++) {
         const Unit unit(round % 2 == 0 ? "scope" : "service");
         std::vector<Process> starters;
-        starters.reserve(4);
-        for (int number = 0; number < 4; number++)
+        const int together = round % 3 == 2 ? 1 : 4;
+        starters.reserve(together);
+        for (int number = 0; number < together; number++)
             starters.push_back(Process::fork([&] {
                 const Context context(unit.root(CGP_CONTEXT_KEEPER));
                 const Job job = context.root().create(to_string(number), memory_limit("16M"));

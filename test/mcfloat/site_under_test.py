@@ -1,15 +1,6 @@
 """A configuration, a state and a log in one folder, and mcfloat run on them."""
 import json
 import subprocess
-import time
-
-
-def until(condition, what, timeout=240):
-    deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting until {what}"
-        time.sleep(0.2)
-    return result
 
 
 class Site:

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from site_under_test import until
+from waiting import until
 
 
 def start_and_await_hang(torque):

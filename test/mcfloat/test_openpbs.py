@@ -4,7 +4,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from site_under_test import Site, until
+from site_under_test import Site
+from waiting import until
 
 sys.path.append(str(Path(__file__).parents[1] / "pbs"))
 from pbs_cluster import Cluster, run  # noqa: E402

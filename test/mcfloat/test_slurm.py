@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from site_under_test import Site, until
+from site_under_test import Site
+from waiting import until
 
 SLURM_CONF = """\
 ClusterName=mcfloat

@@ -17,6 +17,8 @@ import subprocess
 import time
 from pathlib import Path
 
+from waiting import until
+
 EXEC = Path("/opt/pbs")
 HOMES = {"node1": Path("/var/spool/pbs"), "node2": Path("/var/spool/pbs2")}
 USER = "user1"
@@ -30,15 +32,6 @@ def run(*command, check=True, timeout=600, **options):
                             capture_output=True, errors="replace", **options)
     assert not check or result.returncode == 0, f"{command}: {result.stdout}{result.stderr}"
     return result.stdout
-
-
-def until(condition, what, timeout=240, pause=0.5):
-    """The first true result of `condition`."""
-    deadline = time.monotonic() + timeout
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"timed out waiting until {what}"
-        time.sleep(pause)
-    return result
 
 
 def configuration(node):

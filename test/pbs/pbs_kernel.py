@@ -4,8 +4,9 @@ import shutil
 import stat
 from pathlib import Path
 
-from pbs_cluster import run, until
+from pbs_cluster import run
 from pbs_tables import ALL
+from waiting import until
 
 V2 = os.environ.get("CGP_GUEST_MODE") == "v2"
 TOP = Path("/sys/fs/cgroup")

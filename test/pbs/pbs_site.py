@@ -5,7 +5,8 @@ import os
 import time
 
 import pbs_kernel
-from pbs_cluster import HOMES, WORK, Cluster, run, until
+from pbs_cluster import HOMES, WORK, Cluster, run
+from waiting import until
 
 
 class Site(Cluster):

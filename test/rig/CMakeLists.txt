@@ -1,4 +1,4 @@
-# What the tests and benchmarks of the core share. The program chooses which library to link.
+# What the kernel and node tests share. The program links the library.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(cgp_rig STATIC ${sources})
 target_include_directories(cgp_rig PUBLIC .. ${PROJECT_SOURCE_DIR}/adapters)

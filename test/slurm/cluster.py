@@ -5,7 +5,6 @@ import shutil
 import signal
 import stat
 import subprocess
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from site_files import ETC, GPUS, LOGS, OUR_PLUGINS, SPOOL, V2, Site
+from waiting import until
 
 T = TypeVar("T")
 CGROUPS = Path("/sys/fs/cgroup")
@@ -22,12 +22,7 @@ DEADLINE = 150
 
 
 def wait_for(condition: Callable[[], T | None], what: str) -> T:
-    end = time.monotonic() + DEADLINE
-    while not (result := condition()):
-        if time.monotonic() > end:
-            raise TimeoutError(f"waited in vain for {what}")
-        time.sleep(0.4)
-    return result
+    return until(condition, what, DEADLINE, pause=0.4)
 
 
 def run(*argv: object, check: bool = True, user: int = 0) -> subprocess.CompletedProcess[str]:

@@ -4,8 +4,26 @@ import json
 import pytest
 
 import mixed_jobs
-from cluster import WORK, job_groups, read, run, sbatch, wait_for
+from cluster import WORK, alive, job_groups, read, run, sbatch, wait_for
 from site_files import RECORDS, STRICT_OPTIONS
+
+
+def submit(kind):
+    return sbatch(kind.script.format(note="$SLURM_JOB_ID.note"), f"--mem={mixed_jobs.MEMORY_MIB}")
+
+
+def restart_slurmd(cluster, late_hog):
+    """Under whatever runs. The hog is killed while there is no slurmd."""
+    # slurmctld requeues a job whose launch finds no slurmd, so that none is started just then.
+    run("scontrol", "update", "PartitionName=all", "State=DOWN")
+    wait_for(lambda: all((WORK / f"{job}.out").exists()
+                         for job in run("squeue", "-htR", "-o%i").stdout.split()), "the launches")
+    run("systemctl", "stop", "slurmd")
+    late_hog.go("note")
+    pid = late_hog.pids()[0]
+    wait_for(lambda: not alive(pid), "the hog's death")
+    cluster.start_slurmd("start")
+    run("scontrol", "update", "PartitionName=all", "State=UP")
 
 
 @pytest.mark.ours_only
@@ -13,13 +31,14 @@ from site_files import RECORDS, STRICT_OPTIONS
 def test_mixed_jobs_get_their_state_and_verdict_and_leave_the_node_clean(cluster):
     jobs = {}
     for kinds in mixed_jobs.rounds():
-        # slurmctld requeues a job whose launch finds no slurmd, so that none is started just then.
         witness = sbatch("exec load ready await $SLURM_JOB_ID.go")
+        late_hog = submit(mixed_jobs.LATE_HOG)
         witness.expect("ready")
-        cluster.start_slurmd("restart")
-        batch = {sbatch(kind.script.format(note="$SLURM_JOB_ID.note"),
-                        f"--mem={mixed_jobs.MEMORY_MIB}"): kind for kind in kinds}
-        for job, kind in batch.items():
+        late_hog.expect("ready")
+        batch = {submit(kind): kind for kind in kinds} | {late_hog: mixed_jobs.LATE_HOG}
+        for number, (job, kind) in enumerate(batch.items()):
+            if number == len(kinds) // 2:
+                restart_slurmd(cluster, late_hog)
             if kind.cancelled:
                 wait_for((WORK / f"{job.id}.note").exists, f"job {job.id} to run")
                 run("scancel", job.id)

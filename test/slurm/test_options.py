@@ -100,10 +100,11 @@ def test_a_delegated_job_makes_groups_but_neither_escapes_nor_stays(cluster):
 
 
 @pytest.mark.more
+@pytest.mark.ours_only
 def test_a_job_makes_no_groups_by_default(cluster):
     job = sbatch("load pid await $SLURM_JOB_ID.go")
     result = run("load", "mkdir", cgroup_of(job.pids()[0]) / "mine", user=1000).stdout
-    assert "EACCES" in result or not cluster.ours
+    assert "EACCES" in result
 
 
 @pytest.mark.more

@@ -19,11 +19,15 @@ KINDS = {
     "forks": Kind("exec load forks 40", "pids_limit"),
     "daemon": Kind("exec load daemon pause"),
     "cancelled": Kind("load daemon pause; exec load touch {note} pause", cancelled=True),
+    # PBS sets no limit on processes, so the loop brings its own.
+    "fork loop": Kind("exec prlimit --nproc=100 load touch {note} forkloop", "pids_limit", True),
 }
+# Says "ready", and passes its limit once the file {note} exists.
+LATE_HOG = Kind("exec load pid ready await {note} anon 200M", "oom")
 
 
 def rounds():
-    """Lists of kinds, between which daemons restart. $CGP_TEST_JOBS is the number of jobs."""
+    """Lists of kinds, during each of which daemons restart. $CGP_TEST_JOBS is the number of jobs."""
     seed = int(os.environ.get("CGP_TEST_SEED", random.randrange(1 << 30)))
     print(f"CGP_TEST_SEED={seed}")
     count = int(os.environ.get("CGP_TEST_JOBS", len(KINDS)))

@@ -7,9 +7,10 @@ import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from pbs_cluster import run, until  # noqa: E402
+from pbs_cluster import run  # noqa: E402
 from pbs_site import Site  # noqa: E402
 from pbs_tables import MEMSW, NUMA  # noqa: E402
+from waiting import until  # noqa: E402
 
 LOG = Path("/var/tmp/events.jsonl")
 JOB_EVENTS = "begin launch attach resize postsuspend preresume epilogue end abort".split()

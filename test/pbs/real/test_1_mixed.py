@@ -1,26 +1,55 @@
 """Many jobs of different fates, while mom restarts under them."""
 import mixed_jobs
 import pbs_kernel as kernel
-from pbs_cluster import WORK, run, until
+from pbs_cluster import WORK, run
 from pbs_tables import MEMSW
+from waiting import until
+
+
+def submit(site, kind):
+    script = "exec >$PBS_JOBID.said; " + kind.script.format(note="$PBS_JOBID.note")
+    return site.submit(script, "-l", f"select=ncpus=1:mem={mixed_jobs.MEMORY_MIB}mb")
+
+
+def said(job):
+    path = WORK / f"{job}.said"
+    return path.read_text() if path.exists() else ""
+
+
+def restart_mom(site, witness, late_hog):
+    """The jobs that were running. The hog is killed while there is no mom."""
+    # The server requeues a job whose launch finds no mom, so that none is started just then.
+    site.qmgr("set server scheduling=false")
+    until(lambda: all((WORK / f"{job}.said").exists() or job == witness
+                      for job in run("qselect", "-sR").split()), "the launches are over", pause=0.5)
+    running = run("qselect", "-sR").split()
+    site.stop_mom("node1")
+    (WORK / f"{late_hog}.note").touch()
+    until(lambda: not kernel.is_alive(int(said(late_hog).split()[1])), "the hog is dead")
+    site.start_mom("node1", "-p")
+    site.qmgr("set server scheduling=true")
+    return running
 
 
 def test_mixed_jobs_get_their_verdict_and_leave_the_host_clean(site):
     site.configure(MEMSW)
-    select = f"select=ncpus=1:mem={mixed_jobs.MEMORY_MIB}mb"
     for kinds in mixed_jobs.rounds():
         witness, pid, _ = site.start_job("ncpus=1")
-        site.stop_mom("node1")
-        site.start_mom("node1", "-p")
-        batch = {site.submit(kind.script.format(note="$PBS_JOBID.note"), "-l", select): kind
-                 for kind in kinds}
-        for job, kind in batch.items():
+        late_hog = submit(site, mixed_jobs.LATE_HOG)
+        until(lambda: "ready" in said(late_hog), "the hog is ready")
+        batch = {submit(site, kind): kind for kind in kinds} | {late_hog: mixed_jobs.LATE_HOG}
+        adopted = []
+        for number, (job, kind) in enumerate(batch.items()):
+            if number == len(kinds) // 2:
+                adopted = restart_mom(site, witness, late_hog)
             if kind.cancelled:
                 until((WORK / f"{job}.note").exists, f"{job} runs")
                 run("qdel", job)
             killed = kind.verdict == "oom"
-            # A signal counts from 256 if mom sees it, and from 128 if the job's shell does.
-            assert site.finished(job)["Exit_status"] % 128 == (15 if kind.cancelled else 9 * killed)
+            # A signal counts from 256 if mom sees it, and from 128 if the job's shell does. A new
+            # mom is not the parent of the jobs that it finds, and never learns their status.
+            status = site.finished(job)["Exit_status"] % 128
+            assert job in adopted or status == (15 if kind.cancelled else 9 * killed), kind
             assert ("Cgroup memsw limit exceeded" in site.output(job, "e")) == killed, kind
         assert kernel.is_alive(pid) and kernel.group_of(pid).endswith(witness)
         site.drain()

@@ -9,9 +9,10 @@ import pytest
 import pbs_hardware
 import pbs_kernel as kernel
 from frozen_disk import frozen_disk
-from pbs_cluster import WORK, run, until
+from pbs_cluster import WORK, run
 from pbs_site import size_in_bytes
 from pbs_tables import JOBS, MB, MEMSW, ON, SHIPPED, changed
+from waiting import until
 
 
 @pytest.mark.parametrize("name", JOBS)

@@ -33,6 +33,9 @@ def test_rollback_brings_back_the_hook_as_it_was(site, tmp_path):
 
     run("cgplugin-pbs", "install")
     run("cgplugin-pbs", "install", "--config", config)
+    # An upgrade of PBS puts the stock script back, and leaves the rest.
+    run("qmgr", "-c", f"import hook pbs_cgroups application/x-python default {STOCK}")
+    run("cgplugin-pbs", "install")
     assert json.loads(exported("config")) == MEMSW and str(kernel.LIBRARY) in exported("python")
     run("cgplugin-pbs", "rollback")
     assert before == (run("qmgr", "-c", "list hook pbs_cgroups"), exported("python"),

@@ -4,9 +4,10 @@ import json
 import pytest
 
 import pbs_kernel as kernel
-from pbs_cluster import WORK, run, until
+from pbs_cluster import WORK, run
 from pbs_site import size_in_bytes
 from pbs_tables import MB, NUMA, NUMA_JOBS
+from waiting import until
 
 
 @pytest.mark.parametrize("name", NUMA_JOBS)

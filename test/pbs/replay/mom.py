@@ -14,7 +14,7 @@ from types import SimpleNamespace
 
 import fake_pbs
 import pbs_kernel as kernel
-from pbs_cluster import until
+from waiting import until
 
 HOOK = Path(os.environ["CGP_BUILD_DIR"], "adapters/pbs/hook.py")
 RECORDED = [json.loads(line) for line in Path(__file__).with_name("events.jsonl").open()]

@@ -12,8 +12,8 @@ import pytest
 import pbs_kernel as kernel
 from frozen_disk import frozen_disk
 from mom import RECORDED, UID
-from pbs_cluster import until
 from pbs_tables import MB, MEMSW, NUMA, SHIPPED, changed
+from waiting import until
 
 NOTE = "Hook pbs_cgroups: Unable to clean up one or more cgroups"
 IMPATIENT = changed(kill_timeout=0.5, job_setup_timeout=0, online_nodes_min_delay=0)
@@ -96,6 +96,7 @@ def test_resize_gives_back_cpus_and_kills_nothing(mom):
     assert (cpus(task), kernel.memory_limits(kernel.group_of(task.pid))[0]) == ("0,2", 50 * MB)
     mom.must(mom.fire("resize", task.job, exec_vnode="(node1:ncpus=1:mem=5mb)"))
     assert "resize failed" in mom.log[-1] and kernel.is_alive(task.pid)
+    assert json.loads((mom.data / task.job).read_text())["mem"] == 50 * MB
     assert cpus(mom.run("ncpus=3")) == "2,4,6"
 
 
@@ -135,6 +136,33 @@ def test_attach_takes_no_process_from_another_job(mom):
     task, other = mom.run("ncpus=1"), mom.begin("ncpus=1")
     answer = mom.play({**mom.event("attach", other), "pid": task.pid})
     assert "part of another job" in answer.message and kernel.group_of(task.pid).endswith(task.job)
+
+
+def test_attach_leaves_a_session_that_another_job_has_part_of(mom):
+    mom.configure(SHIPPED)
+    first, second = mom.begin("ncpus=1"), mom.begin("ncpus=1")
+    start = f"setpriv --reuid {UID} load pid pause &"
+    with subprocess.Popen(["sh", "-c", f"{start} read more; {start} wait"], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, start_new_session=True) as root_shell:
+        try:
+            pids = []
+            for job in first, second:
+                pids.append(int(root_shell.stdout.readline().split()[1]))
+                mom.must(mom.play({**mom.event("attach", job), "pid": pids[-1]}))
+                root_shell.stdin.close()
+            assert [kernel.group_of(pid).rpartition("/")[2] for pid in pids] == [first, second]
+        finally:
+            os.killpg(root_shell.pid, 9)
+
+
+def test_a_user_cannot_open_the_lock_even_if_the_stock_hook_left_it_readable(mom):
+    lock = mom.home / "mom_priv/cgroups.lock"
+    lock.touch(0o644)
+    mom.configure(SHIPPED)
+    mom.begin("ncpus=1")
+    opened = subprocess.run(["load", "open", lock.name, "r"], cwd=lock.parent, user=UID,
+                            capture_output=True, text=True)
+    assert opened.stdout == "open: EACCES\n"
 
 
 def test_a_begin_that_fails_at_its_last_step_leaves_nothing(mom):

@@ -38,6 +38,14 @@ def test_start_up_publishes_and_limits_what_explain_says(mom):
         node["memory_max_bytes"], node["memory_max_bytes"] + node["swap_max_bytes"])
 
 
+def test_a_disabled_memory_section_leaves_no_limit_on_all_jobs(mom):
+    mom.start(changed(memory={"reserve_percent": 99, "reserve_amount": "0B"}))
+    mom.start(changed(memory={"enabled": False}))
+    assert mom.run("ncpus=1", "load child anon 60M end").output == "child: exit 0\n"
+    if kernel.V2:  # on v1 jobs are now outside the memory tree
+        assert kernel.memory_limits("pbs_jobs.service/jobid")[0] is None
+
+
 def test_an_oom_kill_is_explained_while_the_job_runs_and_at_its_end(mom):
     mom.start(MEMSW)
     task = mom.run("ncpus=1:mem=20mb", "load child anon 40M end")
