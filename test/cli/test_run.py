@@ -5,7 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tool import (CGROUPS, DEADLINE, LOAD, MIB, MODE, PROGRAM, cgplugin, cgroups_named, has_ended, uproot)
+from tool import (CGROUPS, DEADLINE, LOAD, MIB, MODE, PROGRAM, cgplugin, cgroups_named, has_ended,
+                  uproot)
 from waiting import until
 
 

@@ -63,7 +63,7 @@ public:
                   "memory.memsw.limit_in_bytes", "blkio.throttle.read_bps_device",
                   "blkio.throttle.io_service_bytes_recursive"})
                 if (!fs::exists(name))
-                    fs::create_symlink("input", name);
+                    fs::create_hard_link("input", name);
             return Dir::open(".");
         }();
         dir_ = linked;

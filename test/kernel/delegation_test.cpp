@@ -122,7 +122,7 @@ TEST_CASE("a user cannot hold up the supervisor with locks", "[delegation]") {
 TEST_CASE("a user can neither forge our notes nor lead us out of the root", "[delegation]") {
     const Sandbox box(CGP_FEATURE_LOCAL_EVENTS); // so that counts come from notes on v2 too
     const Area outside;
-    outside.prepare("other");
+    outside.prepare("/other");
     const Process bystander = Process::load("ready pause").ready();
     outside.move(bystander.pid(), "other");
     const Job job = box.root.create("job", memory_limit("64M"));

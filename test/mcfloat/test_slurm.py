@@ -129,7 +129,9 @@ def test_only_jobs_that_lack_room_are_demand_and_an_empty_partition_takes_them(s
     submit("-pmcore", "-c4", "--begin=now+1hour")
     submit("-pmcore", "-c4", f"--dependency=afterok:{held}")
     array = submit("-pmcore", "-c4", "--array=1-3")
-    until(lambda: "None" not in run("squeue", "-h", "-o%r"), "the scheduler has seen the jobs")
+    # Until the scheduler's next pass, the empty partition is the reason that Slurm gives for all.
+    until(lambda: {"JobHeldUser", "BeginTime", "Dependency"} <= set(
+        run("squeue", "-h", "-o%r").split()), "the scheduler has seen the jobs")
     run("scontrol", "update", "NodeName=n1", "State=DRAIN", "Reason=State=IDLE CPUTot=99")
     try:
         log = site.run(env={**os.environ, "SQUEUE_USERS": "user1"})

@@ -230,6 +230,10 @@ class Cluster:
         wait_for(lambda: remove_groups([Path(folder) for root in roots()
                                         for folder, _, _ in os.walk(root)]), "the roots' removal")
 
+    def jobs_are_gone(self) -> bool:
+        """With their cgroups, which the stock plugin on v1 leaves now and then."""
+        return not (job_groups() if self.ours else slurmstepds())
+
     def settle(self) -> list[Path]:
         """Ends all jobs, and removes and returns the cgroups that they leave."""
         if slurmstepds():

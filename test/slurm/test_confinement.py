@@ -34,7 +34,7 @@ def test_a_batch_job_and_its_step_keep_to_their_cores_and_gpus_and_show_in_sstat
     assert "00:00:01" <= cpu.zfill(8)[-8:] and not cpu.endswith(("00:00", "00.000"))
     job.go()
     assert job.wait() == "COMPLETED"
-    wait_for(lambda: not job_groups(), "the job's groups to go")
+    wait_for(cluster.jobs_are_gone, "the job to go")
 
 
 def test_the_directories_are_those_of_the_stock_plugin(cluster):

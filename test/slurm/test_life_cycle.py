@@ -41,7 +41,7 @@ def test_a_job_is_suspended_resumed_and_cancelled_with_its_detached_child(cluste
     run("scontrol", "resume", job.id)
     wait_for(lambda: cpu_ticks(child) > ticks, "the child to go on")
     run("scancel", job.id)
-    wait_for(lambda: not alive(child) and not job_groups(), "the job to go")
+    wait_for(lambda: not alive(child) and cluster.jobs_are_gone(), "the job to go")
 
 
 def test_a_job_keeps_its_limits_through_restarts_and_reloads(cluster):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cluster import (WORK, alive, cgroup_of, job_groups, read, roots, run, sbatch, srun, wait_for)
+from cluster import WORK, alive, cgroup_of, read, roots, run, sbatch, srun, wait_for
 from site_files import RELEASE, V2
 
 pytestmark = pytest.mark.more
@@ -31,7 +31,7 @@ def test_tracking_alone_ends_a_detached_child(cluster):
     job = sbatch("load daemon pid pause; load await $SLURM_JOB_ID.go")
     child = job.pids()[0]
     job.go()
-    wait_for(lambda: not alive(child) and not job_groups(), "the child to end")
+    wait_for(lambda: not alive(child) and cluster.jobs_are_gone(), "the child to end")
 
 
 @pytest.mark.site(slurm=NONE | {"TaskPlugin": "task/cgroup"})

@@ -27,7 +27,7 @@ LATE_HOG = Kind("exec load pid ready await {note} anon 200M", "oom")
 
 
 def rounds():
-    """Lists of kinds, during each of which daemons restart. $CGP_TEST_JOBS is the number of jobs."""
+    """Lists of kinds, during each of which daemons restart. $CGP_TEST_JOBS counts the jobs."""
     seed = int(os.environ.get("CGP_TEST_SEED", random.randrange(1 << 30)))
     print(f"CGP_TEST_SEED={seed}")
     count = int(os.environ.get("CGP_TEST_JOBS", len(KINDS)))

@@ -218,7 +218,8 @@ std::optional<Report> last_report(const Fd &channel, pid_t pid, Deadline deadlin
 void discard(pid_t pid) {
     ::kill(pid, SIGKILL);
     // A child that v1 holds frozen cannot die yet, and is left to the caller's wait.
-    for (Deadline grace(2000); ::waitpid(pid, nullptr, WNOHANG) == 0 && grace.pause_for_exit(pid);) {
+    Deadline grace(2000);
+    while (::waitpid(pid, nullptr, WNOHANG) == 0 && grace.pause_for_exit(pid)) {
     }
 }
 

@@ -18,10 +18,10 @@ def said(job):
 
 def restart_mom(site, witness, late_hog):
     """The jobs that were running. The hog is killed while there is no mom."""
-    # The server requeues a job whose launch finds no mom, so that none is started just then.
+    # PBS requeues a job whose launch finds no mom, and never ends one whose epilogue was running.
     site.qmgr("set server scheduling=false")
-    until(lambda: all((WORK / f"{job}.said").exists() or job == witness
-                      for job in run("qselect", "-sR").split()), "the launches are over", pause=0.5)
+    until(lambda: all(job in (witness, late_hog) or (WORK / f"{job}.note").exists()
+                      for job in run("qselect", "-sRE").split()), "no job starts or ends")
     running = run("qselect", "-sR").split()
     site.stop_mom("node1")
     (WORK / f"{late_hog}.note").touch()
