@@ -102,7 +102,8 @@ Hook load_backup(const std::string &path) {
 // What the first install found is the site's own. Only a newer stock script replaces part of it.
 void back_up(const std::string &path, const Hook &hook) {
     const bool foreign = !is_ours(hook.script);
-    if (!boost::filesystem::exists(path))
+    // A hook that the site has deleted since must not come back.
+    if (!hook.exists || !boost::filesystem::exists(path))
         return foreign ? save_backup(path, hook) : void();
     Hook earlier = load_backup(path);
     if (foreign && !hook.script.empty()) {
