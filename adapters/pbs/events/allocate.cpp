@@ -185,10 +185,11 @@ void on_resize(const Event &event, Reply &reply) {
     const adapter::Group &group = job.group;
     const Decision decision(event, config, tree, reply);
     const Demand demand = demand_of(config, decision.machine, decision.share, decision.plan);
+    const Ledger ledger = tree.ledger(event);
     const auto resize = [&](uint32_t flags) {
         cgp_place_options options = demand.options;
         options.flags |= flags;
-        return make<Placement>(cgp_ledger_resize, tree.ledger(event).get(), event.job.c_str(),
+        return make<Placement>(cgp_ledger_resize, ledger.get(), event.job.c_str(),
                                demand.request.get(), &options);
     };
     // What the job gives up goes to others only once it has lost it.
@@ -204,7 +205,7 @@ void on_resize(const Event &event, Reply &reply) {
     save_environment(event, job_environment(config, decision.machine, placement.get()));
     save_record(event, *terms, placement.get());
 
-    // Last, because it is refused if the job uses more: a resize kills nothing.
+    // Last, and recorded apart, because it is refused if the job uses more: a resize kills nothing.
     const auto memory_limits = make<adapter::Limits>(cgp_limits_new);
     add_memory_limits(memory_limits.get(), config, tree, decision);
     call(cgp_group_limit, group.get(), memory_limits.get(), 0U);

@@ -103,8 +103,11 @@ Hook load_backup(const std::string &path) {
 void back_up(const std::string &path, const Hook &hook) {
     const bool foreign = !is_ours(hook.script);
     // A hook that the site has deleted since must not come back.
-    if (!hook.exists || !boost::filesystem::exists(path))
-        return foreign ? save_backup(path, hook) : void();
+    if (!hook.exists || !boost::filesystem::exists(path)) {
+        if (foreign)
+            save_backup(path, hook);
+        return;
+    }
     Hook earlier = load_backup(path);
     if (foreign && !hook.script.empty()) {
         if (!earlier.exists)

@@ -84,6 +84,18 @@ void note_peaks(Group &group, uint32_t what) {
     }
 }
 
+// Kills what is in the group, after noting the peaks of `what`. False if something survives.
+bool empty_out(Group &group, uint32_t what, Deadline deadline) {
+    if (!populated(group))
+        return true;
+    if (holds_caller(group))
+        throw Error(CGP_E_BUSY, fmt::format("the caller is in the group {}", quote(group.name())),
+                    "move it to another group first");
+    if (what != 0)
+        note_peaks(group, what);
+    return kill_and_wait(group, deadline);
+}
+
 void measure(Group &group, uint32_t what, Outcome &outcome) {
     const auto of = [&](Group &measured) {
         outcome.stats = sample(measured, what, false);
@@ -109,9 +121,7 @@ bool remove_if_idle(const Group &group, Deadline deadline) {
         return false;
     const Lock::Held held(group.context().lock(), deadline);
     const Group::Part &part = group.parts().front();
-    // Removal goes by name, which a successor may have by now.
-    if (part.tree->dir->inode_of(group.name().c_str()) !=
-        (part.kept ? part.kept->inode() : part.inode))
+    if (!group.owns_name(part))
         throw group.gone();
     return remove_one(*part.tree->dir, group.name());
 }
@@ -159,36 +169,29 @@ Outcome destroy(Group &group, const DestroyOptions &options) {
     // Without a wait, since the lock's holder must not delay the kill.
     if (options.sample == 0 && !options.reclaim)
         unless_locked_out([&] { removed = remove_if_idle(group, Deadline(0)); });
-    for (bool first = true; !removed; first = false) {
-        const bool occupied = populated(group);
-        if (occupied && holds_caller(group))
-            throw Error(CGP_E_BUSY,
-                        fmt::format("the caller is in the group {}", quote(group.name())),
-                        "move it to another group first");
-        if (occupied && first && options.sample != 0)
-            note_peaks(group, options.sample);
-        const bool empty = !occupied || kill_and_wait(group, deadline);
-        if (first && options.sample != 0)
-            measure(group, options.sample, outcome);
-        if (empty && first && options.reclaim)
-            reclaim(group, deadline.at_most(1000));
+    if (removed)
+        return outcome;
+
+    bool empty = empty_out(group, options.sample, deadline);
+    if (options.sample != 0)
+        measure(group, options.sample, outcome);
+    if (empty && options.reclaim)
+        reclaim(group, deadline.at_most(1000));
+    for (; empty; empty = empty_out(group, 0, deadline)) {
         // Not held while waiting: one stuck job must not stop others from starting.
-        if (empty)
-            outcome.failure = unless_locked_out([&] {
-                const Lock::Held held(group.context().lock(), deadline);
-                removed = remove_directories(group);
-            });
-        if (outcome.failure) {
-            outcome.locked_out = true;
-            break;
-        }
+        outcome.failure = unless_locked_out([&] {
+            const Lock::Held held(group.context().lock(), deadline);
+            removed = remove_directories(group);
+        });
+        outcome.locked_out = outcome.failure.has_value();
+        if (removed || outcome.locked_out)
+            return outcome;
         // A process that is exiting is no longer listed, but still pins its group.
-        if (!removed && (!empty || !deadline.pause())) {
-            outcome.survivors = pids_of(group);
-            outcome.failure = survivors_error(group, outcome.survivors);
+        if (!deadline.pause())
             break;
-        }
     }
+    outcome.survivors = pids_of(group);
+    outcome.failure = survivors_error(group, outcome.survivors);
     return outcome;
 }
 

@@ -84,6 +84,10 @@ DirPtr Group::dir(const Part &part) const {
     return found;
 }
 
+bool Group::owns_name(const Part &part) const {
+    return part.tree->dir->inode_of(name_.c_str()) == (part.kept ? part.kept->inode() : part.inode);
+}
+
 bool Group::exists() const {
     return std::any_of(parts_.begin(), parts_.end(), [&](const Part &part) {
         const DirPtr found = try_dir(part);

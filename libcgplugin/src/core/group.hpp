@@ -65,6 +65,8 @@ public:
     // Null once the group has been removed and no descriptor was kept; `dir` throws instead.
     DirPtr try_dir(const Part &part) const;
     DirPtr dir(const Part &part) const;
+    // Whether its name in that tree still leads to it, and not to a successor.
+    bool owns_name(const Part &part) const;
     // Whether it is still there in any tree.
     bool exists() const;
     void check_exists() const;

@@ -3,10 +3,10 @@
 #include "model/error.hpp"
 #include "model/size.hpp"
 
-#include <array>
 #include <boost/filesystem/directory.hpp>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <fcntl.h>
 #include <unistd.h>

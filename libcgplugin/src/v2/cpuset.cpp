@@ -16,7 +16,7 @@ void plan_cpuset(const DirPtr &dir, const Limits &limits, Plan &plan) {
             continue;
         // The empty list follows the parent's, but a group in use cannot go back to it.
         if (limit->value == CGP_UNLIMITED &&
-            (read_ids(*dir, files.own).empty() ||
+            (plan.fresh() || read_ids(*dir, files.own).empty() ||
              (dir->read_field("cgroup.events", "populated") == 0U && !dir->has_children()))) {
             plan.add({files.key, dir, files.own, "\n"});
             continue;
