@@ -24,17 +24,6 @@ Access open_target(const Target &target, const Confinement *limits = nullptr) {
     return open_to_change(target.job.value_or(Job()).root, target.path, limits);
 }
 
-bool has_controllers(cgp_group *group, uint32_t controllers) {
-    for (uint32_t bit = 1; bit <= controllers; bit <<= 1U) {
-        char *directory = nullptr;
-        if ((controllers & bit) != 0 &&
-            cgp_group_directory(group, bit, &directory, nullptr) != CGP_OK)
-            return false;
-        cgp_free(directory);
-    }
-    return true;
-}
-
 // Of a job that is split between trees, this opens the part that has the `needed` controllers.
 Access open_named(const std::string &root, const std::string &name, uint32_t needed,
                   const Confinement *limits = nullptr) {

@@ -32,11 +32,7 @@ void add_part(Job &job, Job part) {
 
 bool limits_memory(const Tree &tree, const Job &job) {
     const adapter::Group group = tree.open(job.path);
-    char *directory = nullptr;
-    const bool found = group && cgp_group_directory(group.get(), CGP_CONTROLLER_MEMORY, &directory,
-                                                    nullptr) == CGP_OK;
-    cgp_free(directory);
-    return found;
+    return group && has_controllers(group.get(), CGP_CONTROLLER_MEMORY);
 }
 
 // Two in one tree are no parts of one run, but namesakes from two pid namespaces.
@@ -60,6 +56,17 @@ std::vector<int32_t> pids_or_none(cgp_group *group) {
     } catch (const adapter::Failure &) {
         return {};
     }
+}
+
+bool has_controllers(cgp_group *group, uint32_t controllers) {
+    for (uint32_t bit = 1; bit <= controllers; bit <<= 1U) {
+        char *directory = nullptr;
+        if ((controllers & bit) != 0 &&
+            cgp_group_directory(group, bit, &directory, nullptr) != CGP_OK)
+            return false;
+        cgp_free(directory);
+    }
+    return true;
 }
 
 std::string cgroup_path(cgp_group *group) {

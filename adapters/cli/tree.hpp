@@ -52,6 +52,7 @@ private:
 
 // Empty if the group is gone, or cannot list its processes.
 std::vector<int32_t> pids_or_none(cgp_group *group);
+bool has_controllers(cgp_group *group, uint32_t controllers);
 // As /proc/PID/cgroup shows it; that of memory where the trees differ.
 std::string cgroup_path(cgp_group *group);
 

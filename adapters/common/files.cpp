@@ -94,6 +94,11 @@ void write_all(int fd, std::string_view bytes, std::string_view path) {
     }
 }
 
+void remove_file(const std::string &path) {
+    if (unlink(path.c_str()) != 0 && errno != ENOENT)
+        fail_errno("remove", path);
+}
+
 void replace_file(const std::string &path, std::string_view bytes, mode_t mode, Durable durable) {
     // Renaming over /dev/null or /dev/stdout, as root, would damage the machine.
     struct stat status {};

@@ -36,6 +36,8 @@ std::string read_file(const std::string &path, size_t max_bytes);
 std::optional<std::string> read_file_if_present(const std::string &path, size_t max_bytes);
 
 void write_all(int fd, std::string_view bytes, std::string_view path);
+// A file that does not exist is no error.
+void remove_file(const std::string &path);
 
 // Readers see the old content or the new, never a part. The mode is exact, whatever the umask.
 // A durable replacement also survives a power cut, at the price of two disk flushes.

@@ -68,7 +68,19 @@ Owner make(Function function, Arguments... arguments) {
     return Owner(raw);
 }
 
-// The same where the result is a string.
+// The same, but null if the thing is gone.
+template <class Owner, class... Arguments>
+Owner make_unless_gone(Arguments... arguments) {
+    try {
+        return make<Owner>(arguments...);
+    } catch (const Failure &failure) {
+        if (failure.code() != CGP_E_GONE)
+            throw;
+        return nullptr;
+    }
+}
+
+// The same as make, where the result is a string.
 template <class Function, class... Arguments>
 std::string text(Function function, Arguments... arguments) {
     return make<Handle<char, cgp_free>>(function, arguments...).get();
@@ -101,6 +113,15 @@ inline bool has_feature(cgp_context *context, uint32_t feature) {
 inline std::optional<uint64_t> statistic(const cgp_stats *stats, uint32_t key) {
     uint64_t value = 0;
     return cgp_stats_get(stats, key, &value) == CGP_OK ? std::optional(value) : std::nullopt;
+}
+
+// Empty if absent or unlimited.
+inline std::optional<uint64_t> limit_of(const cgp_limits *limits, uint32_t key,
+                                        uint64_t qualifier = 0) {
+    uint64_t value = 0;
+    if (cgp_limits_get(limits, key, qualifier, &value) != CGP_OK || value == CGP_UNLIMITED)
+        return std::nullopt;
+    return value;
 }
 
 inline std::string size_text(uint64_t bytes) {

@@ -25,6 +25,14 @@ std::string lower_case(std::string text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 std::string join(const std::vector<std::string> &pieces, std::string_view separator);
 
+// Removes the text up to the next separator from `rest`, and the separator, and returns that text.
+inline std::string_view take_until(std::string_view &rest, char separator) {
+    const size_t end = rest.find(separator);
+    const std::string_view piece = rest.substr(0, end);
+    rest.remove_prefix(end == std::string_view::npos ? rest.size() : end + 1);
+    return piece;
+}
+
 // Decimal digits and nothing else.
 inline std::optional<uint64_t> whole_number(std::string_view text) {
     uint64_t value = 0;

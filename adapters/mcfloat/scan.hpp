@@ -5,13 +5,7 @@
 
 namespace mcfloat {
 
-// Removes the text up to the next separator from `rest`, and the separator, and returns that text.
-inline std::string_view take_until(std::string_view &rest, char separator) {
-    const size_t end = rest.find(separator);
-    const std::string_view piece = rest.substr(0, end);
-    rest.remove_prefix(end == std::string_view::npos ? rest.size() : end + 1);
-    return piece;
-}
+using adapter::take_until;
 
 // Digits only, and small enough that sums and products of two cannot overflow.
 inline std::optional<int64_t> to_count(std::string_view text, int64_t max = INT32_MAX) {

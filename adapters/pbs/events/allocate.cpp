@@ -139,11 +139,12 @@ void confine(const Event &event, const Config &config, const Tree &tree, const D
     write_v1_settings(group.get(), config, tree, decision.plan);
     call(cgp_ledger_bind, ledger.get(), event.job.c_str());
 
-    save_environment(event, job_environment(config, decision.machine, placement.get()));
     Terms terms = terms_of(config);
     terms.mem = decision.plan.mem;
     terms.began_usec = cgp_clock_usec();
+    // The record first, since the sweep finds a job's files by it.
     save_record(event, terms, placement.get());
+    save_environment(event, job_environment(config, decision.machine, placement.get()));
     report_no_usage(event.job, terms, reply);
 }
 

@@ -47,10 +47,8 @@ Event parse_event(std::string_view bytes) {
     Event event;
     std::string_view version;
     while (!bytes.empty()) {
-        const std::string_view field = bytes.substr(0, bytes.find('\0'));
-        bytes.remove_prefix(std::min(field.size() + 1, bytes.size()));
-        const std::string_view key = field.substr(0, field.find('='));
-        const std::string_view value = field.substr(std::min(key.size() + 1, field.size()));
+        std::string_view value = adapter::take_until(bytes, '\0');
+        const std::string_view key = adapter::take_until(value, '=');
         if (key == "version")
             version = value;
         else if (key == "listed_job")

@@ -50,11 +50,6 @@ std::vector<std::string> list_directory(const std::string &path) {
     return names;
 }
 
-void remove_file(const std::string &path) {
-    if (unlink(path.c_str()) != 0 && errno != ENOENT)
-        adapter::fail_errno("remove", path);
-}
-
 std::string current_vntype(const Event &event) {
     const std::string path = event.mom_home + "/mom_priv/vntype";
     const auto lines =
@@ -85,6 +80,7 @@ adapter::Descriptor lock_host(const Event &event, const std::string &path) {
 
     constexpr uint64_t patience_seconds = 60; // the hook's alarm is 90
     const uint64_t deadline = cgp_clock_usec() + patience_seconds * 1'000'000;
+    // The kernel's wait for a lock takes no timeout.
     while (flock(file.get(), LOCK_EX | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK && errno != EINTR)
             adapter::fail_errno("lock", name);

@@ -9,7 +9,7 @@ namespace pbs {
 
 std::string data_directory(const Event &event);
 std::vector<std::string> list_directory(const std::string &path);
-void remove_file(const std::string &path);
+using adapter::remove_file;
 
 // The hook's configuration for this host and its vntype.
 Config load_config(const Event &event);

@@ -11,6 +11,7 @@ namespace {
 
 using adapter::call;
 using adapter::make;
+using adapter::make_unless_gone;
 
 constexpr const char *jobs_name = "jobid";
 
@@ -34,17 +35,6 @@ uint32_t required_controllers(const Terms &terms) {
     if ((terms.controllers & v1_only) != 0)
         call(cgp_host_hierarchy, &hierarchy);
     return terms.controllers & ~(hierarchy == CGP_HIERARCHY_V2 ? v1_only : 0U);
-}
-
-template <class Owner, class... Arguments>
-Owner make_unless_gone(Arguments... arguments) {
-    try {
-        return make<Owner>(arguments...);
-    } catch (const adapter::Failure &failure) {
-        if (failure.code() != CGP_E_GONE)
-            throw;
-        return nullptr;
-    }
 }
 
 } // namespace
@@ -132,13 +122,6 @@ adapter::Limits Tree::limits() const {
     auto limits = make<adapter::Limits>(cgp_limits_new);
     call(cgp_group_limits, jobs(), 0U, limits.get());
     return limits;
-}
-
-std::optional<uint64_t> limit_of(const cgp_limits *limits, uint32_t key, uint64_t qualifier) {
-    uint64_t value = 0;
-    if (cgp_limits_get(limits, key, qualifier, &value) != CGP_OK || value == CGP_UNLIMITED)
-        return std::nullopt;
-    return value;
 }
 
 Machine machine_within(const cgp_limits *parent) {

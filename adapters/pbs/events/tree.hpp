@@ -34,8 +34,7 @@ private:
     adapter::Group jobs_;
 };
 
-// Empty if absent or unlimited.
-std::optional<uint64_t> limit_of(const cgp_limits *limits, uint32_t key, uint64_t qualifier = 0);
+using adapter::limit_of;
 // This host, within the CPUs and memory nodes of the jobs' parent.
 Machine machine_within(const cgp_limits *parent);
 

@@ -8,12 +8,9 @@ namespace pbs {
 
 std::vector<std::string> split(std::string_view text, char separator) {
     std::vector<std::string> parts;
-    while (!text.empty()) {
-        const size_t end = std::min(text.find(separator), text.size());
-        if (const std::string_view part = adapter::trim(text.substr(0, end)); !part.empty())
+    while (!text.empty())
+        if (const auto part = adapter::trim(adapter::take_until(text, separator)); !part.empty())
             parts.emplace_back(part);
-        text.remove_prefix(std::min(end + 1, text.size()));
-    }
     return parts;
 }
 

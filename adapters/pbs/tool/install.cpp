@@ -6,6 +6,7 @@
 #include "hook_script.hpp"
 #include "rules/config.hpp"
 #include "rules/words.hpp"
+#include "tool/backup.hpp"
 #include "tool/qmgr.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
@@ -21,8 +22,6 @@ namespace {
 
 using adapter::Failure;
 
-constexpr int backup_version = 1;
-constexpr size_t max_backup_bytes = size_t{32} << 20U;
 constexpr std::string_view library_name = "libcgplugin-pbs.so.1";
 constexpr const char *import_script = "import hook pbs_cgroups application/x-python default -";
 constexpr const char *import_config = "import hook pbs_cgroups application/x-config default -";
@@ -40,22 +39,9 @@ constexpr std::array<std::pair<const char *, const char *>, 5> resources{{
     {"diag_messages", "type=string"},
 }};
 
-// pbs_cgroups as it was found.
-struct Hook {
-    bool exists = false;
-    bool enabled = false;
-    std::vector<std::string> missing_events;
-    std::string script;
-    std::optional<std::string> config; // in a backup, only if it was replaced
-};
-
 bool has_line(const std::string &listing, const std::string &line) {
     const std::vector<std::string> lines = split(listing, '\n');
     return std::find(lines.begin(), lines.end(), line) != lines.end();
-}
-
-bool is_ours(const std::string &script) {
-    return script.starts_with("# libcgplugin's cgroup hook");
 }
 
 Hook read_hook(const Qmgr &qmgr) {
@@ -72,51 +58,6 @@ Hook read_hook(const Qmgr &qmgr) {
         if (listing.find(event) == std::string::npos)
             hook.missing_events.emplace_back(event);
     return hook;
-}
-
-void save_backup(const std::string &path, const Hook &hook) {
-    adapter::json::Writer out(adapter::json::Writer::Style::pretty);
-    out.begin_object()
-        .member("version", backup_version)
-        .member("existed", hook.exists)
-        .member("enabled", hook.enabled)
-        .member("added_events", hook.missing_events)
-        .member("config", hook.config)
-        .member("script", hook.script)
-        .end();
-    boost::filesystem::create_directories(boost::filesystem::absolute(path).parent_path());
-    adapter::replace_file(path, out.str() + "\n", 0600);
-}
-
-Hook load_backup(const std::string &path) {
-    const auto backup = adapter::json::parse_file(path, {.max_bytes = max_backup_bytes});
-    if (backup.at("version").integer() != backup_version)
-        backup.at("version").fail("roll back with the release that installed the hook");
-    Hook hook{backup.at("existed").boolean(), backup.at("enabled").boolean(),
-              backup.strings_or_none("added_events"), backup.at("script").string()};
-    if (const adapter::json::Value *config = backup.find("config"))
-        hook.config = config->string();
-    return hook;
-}
-
-// What the first install found is the site's own. Only a newer stock script replaces part of it.
-void back_up(const std::string &path, const Hook &hook) {
-    const bool foreign = !is_ours(hook.script);
-    // A hook that the site has deleted since must not come back.
-    if (!hook.exists || !boost::filesystem::exists(path)) {
-        if (foreign)
-            save_backup(path, hook);
-        return;
-    }
-    Hook earlier = load_backup(path);
-    if (foreign && !hook.script.empty()) {
-        if (!earlier.exists)
-            earlier = hook;
-        earlier.script = hook.script;
-    }
-    if (!earlier.config)
-        earlier.config = hook.config;
-    save_backup(path, earlier);
 }
 
 // Beside the core library. The hook's process has no LD_LIBRARY_PATH.
