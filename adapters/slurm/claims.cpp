@@ -1,5 +1,7 @@
 #include "slurm/claims.hpp"
 
+#include "common/text.hpp"
+
 #include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
 #include <fmt/core.h>
@@ -14,14 +16,8 @@ namespace {
 
 constexpr std::string_view format_prefix = "step1.";
 
-std::string_view take_field(std::string_view &text) {
-    const std::string_view field = text.substr(0, text.find('.'));
-    text.remove_prefix(std::min(field.size() + 1, text.size()));
-    return field;
-}
-
 uint32_t take_number(std::string_view &text) {
-    const std::string_view field = take_field(text);
+    const std::string_view field = take_until(text, '.');
     uint32_t number = 0;
     std::from_chars(field.data(), field.data() + field.size(), number);
     return number;
@@ -35,8 +31,8 @@ std::string claim_name(const StepId &id) {
 
 std::optional<StepId> parse_claim_name(std::string_view name) {
     std::string_view rest = name.substr(std::min(format_prefix.size(), name.size()));
-    const StepId id{take_number(rest), take_number(rest), std::string(take_field(rest)),
-                    std::string(take_field(rest))};
+    const StepId id{take_number(rest), take_number(rest), std::string(take_until(rest, '.')),
+                    std::string(take_until(rest, '.'))};
     if (id.job_group.empty() || id.step.empty() || claim_name(id) != name)
         return std::nullopt;
     return id;
@@ -78,8 +74,7 @@ void Claim::mark_stuck() {
 }
 
 void Claim::remove() {
-    if (::unlink(path_.c_str()) != 0 && errno != ENOENT)
-        fail_errno("remove", path_);
+    remove_file(path_);
 }
 
 } // namespace adapter::slurm

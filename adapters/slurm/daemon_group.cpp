@@ -84,9 +84,7 @@ std::optional<uint64_t> own_memory_limit() {
     const auto context = make<Context>(cgp_context_open, &how);
     const auto limits = make<Limits>(cgp_limits_new);
     call(cgp_group_limits, make<Group>(cgp_context_root, context.get()).get(), 0U, limits.get());
-    uint64_t bytes = CGP_UNLIMITED;
-    cgp_limits_get(limits.get(), CGP_LIMIT_MEMORY_MAX_BYTES, 0, &bytes);
-    return bytes == CGP_UNLIMITED ? std::nullopt : std::optional(bytes);
+    return limit_of(limits.get(), CGP_LIMIT_MEMORY_MAX_BYTES);
 }
 
 } // namespace adapter::slurm

@@ -171,10 +171,14 @@ int cgroup_p_system_destroy(cgroup_ctl_type_t type) {
 }
 
 int cgroup_p_step_create(cgroup_ctl_type_t type, stepd_step_rec_t *record) {
-    return status([&] {
+    const int result = status([&] {
         plugin().hold_step(controller_of(type),
                            [&] { return read_step(record, plugin().node().v2); });
     });
+    // jobacct_gather/cgroup asks once the tasks are forked, and Slurm ignores its failure.
+    if (result != SLURM_SUCCESS)
+        kill_forked_tasks(record);
+    return result;
 }
 
 int cgroup_p_step_destroy(cgroup_ctl_type_t type) {

@@ -11,13 +11,7 @@ Group create_group(cgp_group *parent, const std::string &name, uint32_t flags,
 }
 
 Group find_group(cgp_group *parent, const std::string &path) {
-    try {
-        return make<Group>(cgp_group_open, parent, path.c_str());
-    } catch (const Failure &failure) {
-        if (failure.code() != CGP_E_GONE)
-            throw;
-        return nullptr;
-    }
+    return make_unless_gone<Group>(cgp_group_open, parent, path.c_str());
 }
 
 void attach(cgp_group *group, int32_t pid, uint32_t controllers) {

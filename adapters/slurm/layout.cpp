@@ -60,9 +60,7 @@ std::string display_name(const StepId &id) {
 uint32_t extra_controllers(std::string_view list) {
     uint32_t result = 0;
     while (!list.empty()) {
-        const size_t comma = std::min(list.find(','), list.size());
-        const std::string_view word = trim(list.substr(0, comma));
-        list.remove_prefix(std::min(comma + 1, list.size()));
+        const std::string_view word = trim(take_until(list, ','));
         for (const uint32_t controller :
              {CGP_CONTROLLER_IO, CGP_CONTROLLER_PIDS, CGP_CONTROLLER_HUGETLB, CGP_CONTROLLER_RDMA,
               CGP_CONTROLLER_MISC})

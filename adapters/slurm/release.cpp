@@ -1,7 +1,9 @@
 #include <boost/filesystem/path.hpp>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
+#include <span>
 
 #include "slurm/release.hpp"
 
@@ -33,6 +35,12 @@ std::string job_group(const slurm_step_id_t &id, [[maybe_unused]] bool v2) {
     }
 #endif
     return "job_" + std::to_string(id.job_id);
+}
+
+// The extern step's tasks are not forked, and hold no pid.
+std::span<stepd_step_task_info_t *> forked_tasks(const stepd_step_rec_t *record) {
+    const bool none = !record->task || record->step_id.step_id == SLURM_EXTERN_CONT;
+    return {record->task, none ? 0 : record->node_tasks};
 }
 
 } // namespace
@@ -83,20 +91,21 @@ Site read_site() {
     return site;
 }
 
+void kill_forked_tasks(const stepd_step_rec_t *record) {
+    for (const stepd_step_task_info_t *task : forked_tasks(record))
+        if (task && task->pid > 0 && !task->exited)
+            ::kill(task->pid, SIGKILL);
+}
+
 StepInfo read_step(stepd_step_rec_t *record, bool v2) {
     char name[64] = "";
     log_build_step_id_str(&record->step_id, name, sizeof name,
                           STEP_ID_FLAG_NO_PREFIX | STEP_ID_FLAG_NO_JOB);
     const auto task_of = [record](int32_t pid) -> std::optional<uint32_t> {
-        // The extern step's tasks are not forked, and hold no pid.
-        if (record->step_id.step_id == SLURM_EXTERN_CONT)
-            return std::nullopt;
         const uint32_t offset = record->het_job_task_offset;
-        for (uint32_t index = 0; record->task && index < record->node_tasks; ++index) {
-            const stepd_step_task_info_t *task = record->task[index];
+        for (const stepd_step_task_info_t *task : forked_tasks(record))
             if (task && task->pid == pid && !task->exited)
                 return task->gtid + (offset == NO_VAL ? 0 : offset);
-        }
         return std::nullopt;
     };
     const auto any_task_exited = [record] {

@@ -52,6 +52,7 @@ enum class Feature : uint8_t { swap, kill, other };
 
 Process this_process();
 Site read_site();
+void kill_forked_tasks(const stepd_step_rec_t *record);
 StepInfo read_step(stepd_step_rec_t *record, bool v2);
 MemoryRequest read_memory(const cgroup_limits_t &limits);
 Feature read_feature(cgroup_ctl_feature_t feature);

@@ -44,7 +44,8 @@ Stats sample(cgp_group *group, uint32_t what) {
 
 Step::Step(const Node &node, StepInfo info)
     : node_(node), info_(std::move(info)), job_meter_(info_.gatherer, node.options) {
-    // The slurmstepd of a requeued job's last run may still be clearing up.
+    // The slurmstepd of a requeued job's last run may still be clearing up. Its claim is a lock,
+    // and the kernel's wait for one takes no timeout.
     const auto deadline = std::chrono::steady_clock::now() + 60s;
     while (!try_to_begin()) {
         if (std::chrono::steady_clock::now() > deadline)
@@ -207,13 +208,13 @@ void Step::apply_device_rules(Tier tier, uint32_t number, int bpf_token) {
 }
 
 void Step::add(int32_t pid, std::optional<uint32_t> number, bool for_devices) {
-    if (!refusal_.empty())
-        throw Failure(CGP_E_SYSTEM, "the step would not be confined: " + refusal_);
-    if (pid == ::getpid())
-        return;
-    if (cpuset_missing_)
-        throw Failure(CGP_E_SYSTEM, "the step would not be confined: Slurm gave it no CPUs");
     try {
+        if (!refusal_.empty())
+            throw Failure(CGP_E_SYSTEM, "the step would not be confined: " + refusal_);
+        if (pid == ::getpid())
+            return;
+        if (cpuset_missing_)
+            throw Failure(CGP_E_SYSTEM, "Slurm gave the step no CPUs to confine it to");
         const UsualUmask umask;
         emptied_ = false;
         Task *const task = tasks().add(pid, number);

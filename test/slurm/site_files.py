@@ -31,6 +31,8 @@ def slurm_release() -> tuple[int, int]:
 
 
 RELEASE = slurm_release()
+NO_CGROUPS = {"ProctrackType": "proctrack/linuxproc", "TaskPlugin": "task/none",
+              "JobAcctGatherType": "jobacct_gather/linux"}
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 
 from cluster import WORK, read, roots, run, sbatch, srun, wait_for
-from site_files import ETC, RELEASE, V2
+from site_files import ETC, NO_CGROUPS, RELEASE, V2
 
 NO_BPF = "SystemCallFilter=~bpf\nSystemCallErrorNumber=EPERM"
 
@@ -74,6 +74,18 @@ def test_no_task_runs_after_a_control_file_fails(cluster, fault):
         assert not it_ran and "Input/output error" in cluster.log()
     elif fault == "memory limit":
         assert not it_ran
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+@pytest.mark.site(slurm=NO_CGROUPS | {"JobAcctGatherType": "jobacct_gather/cgroup"})
+@pytest.mark.parametrize("group", ["task_0", "step_0"] + ["uid_1000"] * (not V2))
+def test_no_task_runs_without_its_group_though_slurm_ignores_the_gatherer(cluster, group):
+    with failing(cluster, "mkdirat", group):
+        it_ran = ran("-n3")
+    cluster.resume_nodes()
+    assert not it_ran and "Input/output error" in cluster.log()
+    assert ran("-n3")
 
 
 @pytest.mark.ours_only

@@ -8,11 +8,9 @@ from pathlib import Path
 import pytest
 
 from cluster import WORK, alive, cgroup_of, read, roots, run, sbatch, srun, wait_for
-from site_files import RELEASE, V2
+from site_files import NO_CGROUPS, RELEASE, V2
 
 pytestmark = pytest.mark.more
-NONE = {"ProctrackType": "proctrack/linuxproc", "TaskPlugin": "task/none",
-        "JobAcctGatherType": "jobacct_gather/linux"}
 NO_BUS = "InaccessiblePaths=/run/dbus -/run/systemd/private"
 SPECIALISED = "CpuSpecList=3 MemSpecLimit=300"
 
@@ -26,7 +24,7 @@ def memory_limit(pid):
     return read(cgroup_of(pid) / ("memory.max" if V2 else "memory.limit_in_bytes")).strip()
 
 
-@pytest.mark.site(slurm=NONE | {"ProctrackType": "proctrack/cgroup"})
+@pytest.mark.site(slurm=NO_CGROUPS | {"ProctrackType": "proctrack/cgroup"})
 def test_tracking_alone_ends_a_detached_child(cluster):
     job = sbatch("load daemon pid pause; load await $SLURM_JOB_ID.go")
     child = job.pids()[0]
@@ -34,13 +32,13 @@ def test_tracking_alone_ends_a_detached_child(cluster):
     wait_for(lambda: not alive(child) and cluster.jobs_are_gone(), "the child to end")
 
 
-@pytest.mark.site(slurm=NONE | {"TaskPlugin": "task/cgroup"})
+@pytest.mark.site(slurm=NO_CGROUPS | {"TaskPlugin": "task/cgroup"})
 def test_the_task_plugin_alone_confines(cluster):
     assert is_confined()
     assert "Out Of Memory" in srun("--mem=60", "load", "anon", "200M", check=False).stdout
 
 
-@pytest.mark.site(slurm=NONE | {"JobAcctGatherType": "jobacct_gather/cgroup"})
+@pytest.mark.site(slurm=NO_CGROUPS | {"JobAcctGatherType": "jobacct_gather/cgroup"})
 def test_the_gatherer_alone_accounts(cluster):
     job = sbatch("exec load anon 100M ready pause")
     job.expect("ready")
