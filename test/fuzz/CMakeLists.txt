@@ -8,8 +8,9 @@ target_link_libraries(cgp_fuzz_targets PUBLIC cgp_objects cgp_cli cgp_mcfloat cg
 target_compile_options(cgp_fuzz_targets PRIVATE -O0)
 
 if(CGP_FUZZ)
-  set(events ${PROJECT_SOURCE_DIR}/adapters/pbs/events)
-  add_executable(fuzz ${events}/message.cpp ${events}/record.cpp ${events}/state.cpp)
+  set(pbs events/message.cpp events/record.cpp events/state.cpp tool/backup.cpp)
+  list(TRANSFORM pbs PREPEND ${PROJECT_SOURCE_DIR}/adapters/pbs/)
+  add_executable(fuzz ${pbs})
   target_link_libraries(fuzz PRIVATE cgp_fuzz_targets cgp_objects)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 endif()

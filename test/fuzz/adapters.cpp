@@ -5,6 +5,7 @@
 #include "cli/keep_list.hpp"
 #include "cli/layout.hpp"
 #include "cli/limit_flags.hpp"
+#include "cli/signals.hpp"
 #include "common/json.hpp"
 #include "common/text.hpp"
 #include "mcfloat/config.hpp"
@@ -17,6 +18,7 @@
 #include "pbs/events/state.hpp"
 #include "pbs/rules/config.hpp"
 #include "pbs/rules/share.hpp"
+#include "pbs/tool/backup.hpp"
 #include "slurm/claims.hpp"
 #include "slurm/options.hpp"
 #include "targets.hpp"
@@ -48,6 +50,10 @@ void pbs_event(std::string_view input) try {
     require(*unfit.what() != '\0');
 }
 
+void pbs_backup(std::string_view input) {
+    pbs::load_backup(file_holding(input));
+}
+
 void cli_files(std::string_view input) {
     // Without a slash, an include line stays in the fuzzer's own folder.
     const std::string path = file_holding(boost::replace_all_copy(std::string(input), "/", "_"));
@@ -70,6 +76,13 @@ void cli_words(std::string_view input) try {
             arguments.values.push_back({&flags[static_cast<uint8_t>(line[0]) % flags.size()],
                                         std::string(line.substr(1))});
     const cli::Confinement confinement(arguments);
+} catch (const std::runtime_error &refusal) {
+    throw adapter::Failure(CGP_E_INVALID, refusal.what());
+}
+
+void cli_signal(std::string_view input) try {
+    const int number = cli::signal_from_text(std::string(input));
+    require(cli::signal_from_text(std::to_string(number)) == number);
 } catch (const std::runtime_error &refusal) {
     throw adapter::Failure(CGP_E_INVALID, refusal.what());
 }
@@ -139,6 +152,13 @@ void mcfloat_trace(std::string_view input) try {
     require(*refusal.what() != '\0');
 }
 
+void mcfloat_farm(std::string_view input) try {
+    const std::string_view candidates = mcfloat::take_until(input, '\n');
+    require(mcfloat::sim::make_farm(candidates, input).total_slots() > 0);
+} catch (const std::invalid_argument &refusal) {
+    require(*refusal.what() != '\0');
+}
+
 } // namespace
 
 std::vector<Target> adapter_targets() {
@@ -154,12 +174,17 @@ std::vector<Target> adapter_targets() {
          "version=1\0mom_home=/m\0host=n1\0pid=7\0place=scatter:exclhost\0"
          "exec_vnode=(n1[0]:ncpus=2:mem=1024kb+n1[1]:ngpus=1)+(n2:ncpus=1)\0"sv,
          pbs_event},
+        {"pbs-backup",
+         R"({"version": 1, "existed": true, "enabled": false, "added_events": ["execjob_abort"],)"
+         R"("config": "{}", "script": "import pbs"})",
+         pbs_backup},
         {"cli-files",
          "CgroupPlugin=autodetect # note\nInclude other\naccount [a=b c=d] pam_slurm_adopt.so x\n"
          "@include other\n\"12.srv\", 13_[1-4]\n",
          cli_files},
         {"cli-words", "/system.slice/n_slurmstepd.scope/job_7/step_0\n/system.slice\n\0001.5G"sv,
          cli_words},
+        {"cli-signal", "SIGTERM", cli_signal},
         {"plugin-file", smallest_plugin(), plugin_file},
         {"adapter-state",
          R"({"version": 1, "time": 5, "last_demand": 4, "too_few_jobs": ["n1"], "mem": 9,)"
@@ -192,7 +217,8 @@ std::vector<Target> adapter_targets() {
         {"mcfloat-trace",
          "; MaxProcs: 8\n1 0 5 60 1 -1 -1 1 99 -1 1 1 1 -1 1 -1 -1 -1\n"
          "2 9 5 60 8 -1 -1 8 99 -1 1 1 1 -1 1 -1 -1 -1\n",
-         mcfloat_trace}};
+         mcfloat_trace},
+        {"mcfloat-farm", "130x16, 2X8\n40x24", mcfloat_farm}};
 }
 
 } // namespace fuzz

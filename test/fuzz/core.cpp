@@ -27,7 +27,9 @@ void values(std::string_view input) {
             const IdSet ids = IdSet::parse(line);
             require(IdSet::parse(ids.str()) == ids);
         } else if (number == 2) {
-            Limits().set_text(static_cast<uint8_t>(line[0]) % 16U, 0, line.substr(1));
+            // Some keys need a page size or a disk, and the others refuse one.
+            const auto choice = static_cast<uint8_t>(line[0]);
+            Limits().set_text(choice % 32U, choice < 128 ? 0 : 2 * MiB, line.substr(1));
         } else {
             require(("/" + clean_path(line) + "/").find("/../") == std::string::npos);
             check_group_name(line);
@@ -74,7 +76,7 @@ void nvidia_smi(std::string_view input) {
 
 std::vector<Target> core_targets() {
     return {
-        {"values", "1.5 GiB\n0-3,8\n9 100\n123[4].srv", values},
+        {"values", "1.5 GiB\n0-3,8\n) 100\n123[4].srv", values},
         {"kernel-text",
          "35 24 0:30 / /sys/a\\040b rw - cgroup none rw,cpu\n4:cpu:/job\noom 1\ndisk=8:0",
          kernel_text},
