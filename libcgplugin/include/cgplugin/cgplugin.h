@@ -570,7 +570,8 @@ typedef struct cgp_event {
 
 int cgp_watch_new(cgp_watch **watch, cgp_error **error);
 void cgp_watch_free(cgp_watch *watch);
-/* Readable when cgp_watch_read has work. On v1 a timer wakes it five times a second. */
+/* Readable when cgp_watch_read has work. Where the kernel does not announce every change, as on v1,
+ * a timer wakes it five times a second. */
 int cgp_watch_fd(const cgp_watch *watch);
 /* Tags are distinct within a watch. The group's handle may be closed afterwards. */
 int cgp_watch_add(cgp_watch *watch, cgp_group *group, uint64_t tag,

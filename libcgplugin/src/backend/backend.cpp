@@ -37,6 +37,11 @@ void plan_hugetlb(const DirPtr &dir, const Limits &limits, Plan &plan, const cha
     }
 }
 
+std::string bfq_weight(uint64_t weight) {
+    return std::to_string(weight == CGP_UNLIMITED ? default_weight
+                                                  : std::min<uint64_t>(weight, 1000));
+}
+
 void read_hugetlb_limits(const Dir &dir, const char *faulted, Limits &limits) {
     for (const uint64_t size : hugetlb_sizes())
         limits.record(CGP_LIMIT_HUGETLB_MAX_BYTES,

@@ -40,6 +40,8 @@ IdSet read_ids(const Dir &dir, const char *file);
 void plan_hugetlb(const DirPtr &dir, const Limits &limits, Plan &plan, const char *faulted,
                   const char *reserved, const char *unlimited);
 void read_hugetlb_limits(const Dir &dir, const char *faulted, Limits &limits);
+// BFQ's range ends at 1000.
+std::string bfq_weight(uint64_t weight);
 
 // The pids controller is the same on both.
 extern const Backend pids_backend;

@@ -88,9 +88,7 @@ void note_peaks(Group &group, uint32_t what) {
 bool empty_out(Group &group, uint32_t what, Deadline deadline) {
     if (!populated(group))
         return true;
-    if (holds_caller(group))
-        throw Error(CGP_E_BUSY, fmt::format("the caller is in the group {}", quote(group.name())),
-                    "move it to another group first");
+    check_caller_outside(group);
     if (what != 0)
         note_peaks(group, what);
     return kill_and_wait(group, deadline);

@@ -57,9 +57,6 @@ Record record_of(const std::string &name, const Holder &holder) {
     Request charges;
     for (const auto &[node, bytes] : placement.memory)
         charges.add(static_cast<int32_t>(node), CGP_RESOURCE_MEMORY_BYTES, bytes);
-    Record::List devices;
-    for (const DeviceRule &rule : holder.devices)
-        devices.push_back(rule.str());
     return {{{"name", name},
              {"state", std::string(state_names.at(static_cast<size_t>(holder.state)))},
              {"request", lines_of(holder.request)},
@@ -69,7 +66,7 @@ Record record_of(const std::string &name, const Holder &holder) {
              {"charges", lines_of(charges)},
              {"gpus", placement.gpus},
              {"mics", placement.mics},
-             {"devices", devices},
+             {"devices", texts_of(holder.devices)},
              {"placed_usec", holder.placed_usec},
              {"bound", uint64_t{holder.bound}}}};
 }
@@ -88,8 +85,7 @@ Holder holder_of(const Record &record) {
     for (const uint32_t node : charges.nodes())
         holder.placement.memory[node] =
             charges.get(static_cast<int32_t>(node), CGP_RESOURCE_MEMORY_BYTES);
-    for (const std::string &rule : record.list("devices"))
-        holder.devices.push_back(DeviceRule::parse(rule));
+    holder.devices = parse_rules(record.list("devices"));
     return holder;
 }
 

@@ -86,6 +86,12 @@ bool holds_caller(const Group &group, uint32_t controllers) {
     });
 }
 
+void check_caller_outside(const Group &group, uint32_t controllers) {
+    if (holds_caller(group, controllers))
+        throw Error(CGP_E_BUSY, fmt::format("the caller is in the group {}", quote(group.name())),
+                    "move it to another group first");
+}
+
 GroupPtr group_of(const ContextPtr &context, int32_t pid) {
     const std::string cgroups = cgroups_of(pid);
     std::string_view deepest;

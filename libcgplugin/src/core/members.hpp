@@ -14,6 +14,7 @@ bool populated(const Group &group);
 bool contains(const Group &group, int32_t pid);
 // In any tree of the group, or in that of one controller.
 bool holds_caller(const Group &group, uint32_t controllers = UINT32_MAX);
+void check_caller_outside(const Group &group, uint32_t controllers = UINT32_MAX);
 GroupPtr group_of(const ContextPtr &context, int32_t pid);
 
 void attach(Group &group, std::span<const int32_t> pids, const cgp_attach_options &options);

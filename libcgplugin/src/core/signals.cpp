@@ -179,9 +179,7 @@ uint32_t state_of(const Group &group) {
 
 void freeze(const Group &group, Deadline deadline) {
     const Freezer freezer = need_freezer(group, "frozen");
-    if (holds_caller(group, CGP_CONTROLLER_FREEZER))
-        throw Error(CGP_E_BUSY, fmt::format("the caller is in the group {}", quote(group.name())),
-                    "move it to another group first");
+    check_caller_outside(group, CGP_CONTROLLER_FREEZER);
     Thawing thawing(&freezer);
     if (!freezer.freeze(deadline))
         throw Error(

@@ -96,6 +96,20 @@ bool DeviceRule::overlaps(const DeviceRule &other) const {
            (minor == any || other.minor == any || minor == other.minor);
 }
 
+std::vector<std::string> texts_of(const std::vector<DeviceRule> &rules) {
+    std::vector<std::string> texts;
+    for (const DeviceRule &rule : rules)
+        texts.push_back(rule.str());
+    return texts;
+}
+
+std::vector<DeviceRule> parse_rules(const std::vector<std::string> &texts) {
+    std::vector<DeviceRule> rules;
+    for (const std::string &text : texts)
+        rules.push_back(DeviceRule::parse(text));
+    return rules;
+}
+
 void DevicePolicy::add(bool allow, DeviceRule rule) {
     if (rule_count_ >= most_rules || hole_count_ > most_holes)
         throw invalid("the device rule", rule.str(),

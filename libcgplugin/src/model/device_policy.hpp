@@ -29,6 +29,9 @@ struct DeviceRule {
     bool operator==(const DeviceRule &other) const = default;
 };
 
+std::vector<std::string> texts_of(const std::vector<DeviceRule> &rules);
+std::vector<DeviceRule> parse_rules(const std::vector<std::string> &texts);
+
 class DevicePolicy {
 public:
     static constexpr size_t most_rules = 2048;

@@ -4,6 +4,7 @@
 #include "sys/fd.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <climits>
 #include <poll.h>
@@ -43,14 +44,14 @@ bool Deadline::pause() {
     return true;
 }
 
-bool Deadline::pause_for_exit(int32_t pid) noexcept {
+bool Deadline::pause_for_exit(int32_t pid, int output) noexcept {
     constexpr long pidfd_open_call = 434; // Enterprise Linux 8's headers lack it
     const Fd process(static_cast<int>(::syscall(pidfd_open_call, pid, 0)));
-    pollfd entry{.fd = process.get(), .events = POLLIN};
+    std::array<pollfd, 2> entries{{{process.get(), POLLIN, 0}, {output, POLLIN, 0}}};
     // One that had exited already is not what the loop waits for, which must not spin.
-    if (!process || passed() || ::poll(&entry, 1, 0) != 0)
+    if (!process || passed() || ::poll(entries.data(), 1, 0) != 0)
         return pause();
-    ::poll(&entry, 1, remaining_ms());
+    ::poll(entries.data(), entries.size(), remaining_ms());
     return true;
 }
 

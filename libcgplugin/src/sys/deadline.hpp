@@ -28,7 +28,8 @@ public:
     // For what the kernel offers no event: sleeps a little longer each time; false at the deadline.
     bool pause();
     // A step of a loop that waits for a process to exit: by its pidfd, or before Linux 5.3 a pause.
-    bool pause_for_exit(int32_t pid) noexcept;
+    // Input on `output` ends the step too.
+    bool pause_for_exit(int32_t pid, int output = -1) noexcept;
 
 private:
     Clock::time_point end_;

@@ -8,6 +8,7 @@
 
 #include <cstdlib>
 #include <unistd.h>
+#include <utility>
 
 namespace cgp::systemd {
 
@@ -122,7 +123,10 @@ Unit ensure_unit(const Request &request, Deadline deadline) {
         } else if (state == "inactive") {
             const bool has_unit_file = request.unit.ends_with(".service") &&
                                        !bus.text(object, "Unit", "FragmentPath").empty();
-            started = start(bus, request, has_unit_file);
+            const bool again = std::exchange(started, start(bus, request, has_unit_file));
+            // Its job is done, so there is nothing to wait for, unless the unit keeps ending.
+            if (started && !again)
+                continue;
         }
         if (!deadline.pause())
             throw Error(CGP_E_TIMED_OUT, fmt::format("{} stayed {}", request.unit, state),

@@ -12,20 +12,6 @@ namespace {
 
 constexpr const char *format_name = "cgplugin-accelerators";
 
-Record::List texts_of(const std::vector<DeviceRule> &rules) {
-    Record::List texts;
-    for (const DeviceRule &rule : rules)
-        texts.push_back(rule.str());
-    return texts;
-}
-
-std::vector<DeviceRule> rules_of(const Record::List &texts) {
-    std::vector<DeviceRule> rules;
-    for (const std::string &text : texts)
-        rules.push_back(DeviceRule::parse(text));
-    return rules;
-}
-
 Accelerator accelerator_of(const Record &record) {
     const uint64_t kind = record.number("kind");
     if ((kind != CGP_ACCELERATOR_NVIDIA && kind != CGP_ACCELERATOR_AMD &&
@@ -37,8 +23,8 @@ Accelerator accelerator_of(const Record &record) {
             .address = record.text("address"),
             .node = static_cast<uint32_t>(record.number("node")),
             .runtime_name = record.text("runtime_name"),
-            .devices = rules_of(record.list("devices")),
-            .controls = rules_of(record.list("controls"))};
+            .devices = parse_rules(record.list("devices")),
+            .controls = parse_rules(record.list("controls"))};
 }
 
 } // namespace
@@ -64,7 +50,7 @@ Accelerators Accelerators::load(const std::string &path) {
     try {
         const auto records = StateFile(path, format_name).read();
         if (records && !records->empty()) {
-            Accelerators found{.closed = rules_of(records->front().list("closed")),
+            Accelerators found{.closed = parse_rules(records->front().list("closed")),
                                .warnings = records->front().list("warnings")};
             for (size_t i = 1; i < records->size(); ++i)
                 found.all.push_back(accelerator_of((*records)[i]));

@@ -8,7 +8,6 @@
 #include <cerrno>
 #include <csignal>
 #include <fcntl.h>
-#include <poll.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -128,10 +127,7 @@ ToolResult run_tool(std::vector<std::string> command, const Deadline &deadline) 
                         {.advice = "check that it is the right program", .path = command[0]});
         if (ended)
             return {child.status(), std::move(output)};
-        if (open)
-            deadline.at_most(50).wait(pipe.get(), POLLIN);
-        else
-            pacing.pause_for_exit(child.pid());
+        pacing.pause_for_exit(child.pid(), open ? pipe.get() : -1);
     }
     throw Error(CGP_E_TIMED_OUT, "a tool did not finish in time, and was killed",
                 {.advice = "run it by hand, and look for its driver in the kernel's log",

@@ -31,10 +31,7 @@ void read_io_limits(const Dir &dir, bool /*effective*/, Limits &limits) {
 void plan_io(const DirPtr &dir, const Limits &limits, Plan &plan) {
     if (const auto weight = limits.get(CGP_LIMIT_IO_WEIGHT)) {
         if (dir->has(weight_file))
-            plan.add(
-                {CGP_LIMIT_IO_WEIGHT, dir, weight_file,
-                 std::to_string(*weight == CGP_UNLIMITED ? default_weight
-                                                         : std::min<uint64_t>(*weight, 1000))});
+            plan.add({CGP_LIMIT_IO_WEIGHT, dir, weight_file, bfq_weight(*weight)});
         else if (*weight != CGP_UNLIMITED)
             plan.unsupported(CGP_LIMIT_IO_WEIGHT, "on cgroup v1 it needs the BFQ I/O scheduler",
                              "load it (modprobe bfq) and select it for the disk");

@@ -29,13 +29,10 @@ void read_io_limits(const Dir &dir, bool /*effective*/, Limits &limits) {
 
 void plan_io(const DirPtr &dir, const Limits &limits, Plan &plan) {
     if (const auto weight = limits.get(CGP_LIMIT_IO_WEIGHT)) {
-        // Each file serves one I/O scheduler, and BFQ's range ends at 1000.
+        // Each file serves one I/O scheduler.
         const bool bfq = dir->has("io.bfq.weight");
         if (bfq)
-            plan.add(
-                {CGP_LIMIT_IO_WEIGHT, dir, "io.bfq.weight",
-                 std::to_string(*weight == CGP_UNLIMITED ? default_weight
-                                                         : std::min<uint64_t>(*weight, 1000))});
+            plan.add({CGP_LIMIT_IO_WEIGHT, dir, "io.bfq.weight", bfq_weight(*weight)});
         if (!bfq || dir->has("io.weight"))
             plan.add(limits, CGP_LIMIT_IO_WEIGHT, dir, "io.weight", "100");
     }
