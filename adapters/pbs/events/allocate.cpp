@@ -5,6 +5,8 @@
 #include "events/state.hpp"
 #include "events/usage.hpp"
 #include "rules/access.hpp"
+#include "rules/launch.hpp"
+#include "rules/words.hpp"
 
 #include <fmt/core.h>
 
@@ -121,8 +123,20 @@ Placement place(const Event &event, const Tree &tree, cgp_ledger *ledger, const 
     return ask();
 }
 
+LaunchLimits launch_limits(const Event &event, const Share &share) {
+    const auto size = [](const std::string &text) {
+        return text.empty() ? std::nullopt : std::optional(parse_size(text));
+    };
+    return {.vmem = share.total.vmem,
+            .pvmem = size(event.pvmem).value_or(0),
+            .file = size(event.file_size),
+            .cpu_seconds = event.cpu_seconds,
+            .alarm_seconds = event.alarm_seconds};
+}
+
 void confine(const Event &event, const Config &config, const Tree &tree, const Decision &decision,
              Reply &reply) {
+    require_room_for_launch(launch_limits(event, decision.share));
     const Ledger ledger = tree.ledger(event);
     const Demand demand = demand_of(config, decision.machine, decision.share, decision.plan);
     const Placement placement = place(event, tree, ledger.get(), demand, reply);

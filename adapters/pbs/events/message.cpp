@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::string_view protocol_version = "1";
 
-constexpr std::array<std::pair<std::string_view, std::string Event::*>, 12> text_fields{{
+constexpr std::array<std::pair<std::string_view, std::string Event::*>, 13> text_fields{{
     {"type", &Event::type},
     {"hook_name", &Event::hook_name},
     {"host", &Event::host},
@@ -27,6 +27,7 @@ constexpr std::array<std::pair<std::string_view, std::string Event::*>, 12> text
     {"place", &Event::place},
     {"user", &Event::user},
     {"pvmem", &Event::pvmem},
+    {"file", &Event::file_size},
     {"stderr", &Event::stderr_path},
 }};
 
@@ -55,6 +56,10 @@ Event parse_event(std::string_view bytes) {
             event.listed_jobs.emplace_back(value);
         else if (key == "pid")
             event.pid = static_cast<int32_t>(number(key, value, INT32_MAX));
+        else if (key == "cpu_seconds")
+            event.cpu_seconds = number(key, value, INT64_MAX);
+        else if (key == "alarm")
+            event.alarm_seconds = number(key, value, UINT32_MAX);
         else if (key == "started_ticks")
             event.listed_usec = number(key, value, uint64_t{1} << 43U) * 1'000'000 /
                                 static_cast<uint64_t>(sysconf(_SC_CLK_TCK));

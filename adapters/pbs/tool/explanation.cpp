@@ -2,6 +2,7 @@
 
 #include "common/files.hpp"
 #include "rules/access.hpp"
+#include "rules/launch.hpp"
 
 #include <unistd.h>
 
@@ -53,6 +54,7 @@ JobExplanation explain_job(const Explanation &host, const Machine &machine, cons
         return job;
 
     job.plan = plan_job(config, machine, host.capacity, share);
+    require_room_for_launch({.vmem = share.total.vmem});
     const Demand demand = demand_of(config, machine, share, job.plan);
     const auto idle = adapter::make<Ledger>(cgp_ledger_open, nullptr);
     const auto placement = adapter::make<Placement>(cgp_ledger_place, idle.get(), "1.explain",

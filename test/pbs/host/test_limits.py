@@ -69,6 +69,7 @@ def test_the_keys_of_a_file_say_whether_the_memsw_default_is_swap(tool, keys, is
 @pytest.mark.parametrize("config, chunk, cause", [
     (MEMSW, "ncpus=1:vmem=100mb", "less than the default mem"),
     (MEMSW, "mem=200mb:vmem=100mb", "less than mem"),
+    (MEMSW, "mem=20mb:vmem=63mb", "request 64mb or more"),
     (MEMSW, "mem=1gb:vmem=9gb", "vmem of 9"),
     (OLDER, "mem=100mb:vmem=200mb", "no swap for jobs"),
     (SHIPPED, "mem=4gb", "that this host has for jobs"),

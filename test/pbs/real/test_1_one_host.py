@@ -54,6 +54,26 @@ def test_vmem_below_the_default_mem_puts_the_job_on_hold(site):
     assert not kernel.groups_named(job) and site.state("node1") == {"free"}
 
 
+def test_limits_that_the_launch_hook_cannot_run_under_put_the_job_on_hold(site):
+    site.configure(MEMSW)
+    show = "grep -o 'jobid/.*' /proc/self/cgroup | sort -u"
+    # With this environment the launch hook takes seconds under emulation.
+    many = ",".join(f"V{number}=x" for number in range(2800))
+    site.qmgr("set hook pbs_cgroups alarm=80")
+    try:
+        site.await_hook_file("pbs_cgroups.HK", lambda text: "alarm=80" in text)
+        for limit, cause in ("file=1kb", "request 1mb or more"), ("pcput=1", "request 81 s or"):
+            job = site.submit(show, "-l", "select=ncpus=1", "-l", limit, "-v", many)
+            assert site.reaches(job, "HF")["Hold_Types"] == "s"
+            assert cause in site.mom_log() and not kernel.groups_named(job)
+        job = site.submit(show, "-l", "select=ncpus=1", "-l", "file=1mb,cput=00:01:21,pvmem=1gb",
+                          "-v", many)
+        site.finished(job)
+        assert site.output(job) == f"jobid/{job}\n"
+    finally:
+        site.qmgr("set hook pbs_cgroups alarm=90")
+
+
 def test_subjobs_tasks_and_attached_processes_are_confined(site):
     site.configure(MEMSW)
     show = "grep -o 'jobid/.*' /proc/self/cgroup | sort -u"

@@ -120,6 +120,23 @@ def test_a_refused_begin_leaves_nothing_and_harms_no_other_job(mom, chunk, hold)
     assert mom.server["node1"]["state"] == 0
 
 
+@pytest.mark.parametrize("limits, cause", [
+    ({"pvmem": "63mb"}, "pvmem of 63"), ({"file": "0b"}, "file of 0"),
+    ({"file": "1023kb"}, "request 1mb or more"),
+    ({"cput": 90, "pcput": 600}, "of 90 s"), ({"cput": 0, "pcput": 5}, "request 91 s or more")])
+def test_a_job_whose_limits_would_kill_the_launch_hook_is_held(mom, limits, cause):
+    mom.configure(MEMSW)
+    job = mom.queue("ncpus=1", **limits)
+    answer = mom.fire("begin", job)
+    assert (answer.accepted, answer.hold) == (False, "s") and cause in answer.message
+    assert not left_behind(mom, job)
+
+
+def test_a_job_with_the_least_limits_runs(mom):
+    mom.configure(MEMSW)
+    assert mom.run("mem=30mb:vmem=64mb", cput=91, pcput=0, file="1mb", pvmem="64mb").ran
+
+
 def test_a_job_that_a_later_hook_refused_gives_way_to_the_next(mom):
     mom.configure(SHIPPED)
     running, waiting, refused = mom.run("ncpus=1"), mom.begin("ncpus=1"), mom.begin("ncpus=2")

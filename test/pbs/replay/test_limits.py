@@ -69,7 +69,7 @@ def test_swapping_is_no_exceeded_limit_and_counts_as_vmem(mom):
 
 def test_a_soft_limit_lets_a_job_pass_its_mem(mom):
     mom.start(changed(MEMSW, memory={"soft_limit": True}))
-    task = mom.run("ncpus=1:mem=10mb:vmem=40mb", "load child anon 25M end child anon 60M end")
+    task = mom.run("ncpus=1:mem=10mb:vmem=64mb", "load child anon 25M end child anon 90M end")
     assert task.output == "child: exit 0\nchild: signal 9\n"
 
 
@@ -93,8 +93,8 @@ def test_huge_pages_are_limited_to_hpmem(mom):
     (MEMSW, "unlimited"), (changed(MEMSW, manage_rlimit_as=False), "30720")])
 def test_vmem_is_no_limit_on_address_space_under_memsw(mom, config, expected):
     mom.configure(config)
-    # 30 MB is less than the hook itself needs.
-    assert mom.run("mem=30mb:vmem=30mb", "ulimit -v", vmem="30mb").output.strip() == expected
+    # 30 MB is less than the hook itself needs. It is left out of the chunk, or begin would refuse.
+    assert mom.run("mem=30mb", "ulimit -v", vmem="30mb").output.strip() == expected
 
 
 def test_pvmem_is_the_limit_on_address_space(mom):
