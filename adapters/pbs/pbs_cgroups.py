@@ -22,7 +22,6 @@ REFUSABLE = ("startup", "begin", "launch", "attach", "preresume")
 TYPES = {"ncpus": int, "ngpus": int, "nmics": int, "cpupercent": int, "cput": pbs.duration,
          "vntype": str, "diag_messages": str}  # the others are sizes
 SUBSTATE_PRERUN = 41
-DEFAULT_ALARM = 90
 
 
 def text(value: "Any") -> str:
@@ -65,15 +64,6 @@ def in_child(work: "Callable[[int], Any]") -> "Tuple[List[str], int]":
     return data.decode("utf-8", "replace").split("\0")[:-1], status
 
 
-def launch_limits(event: "Any") -> "Dict[str, Any]":
-    """What mom will impose on the launch hook."""
-    wanted = event.job.Resource_List
-    seconds = (int(wanted[name] or 0) for name in ("cput", "pcput"))
-    return {"pvmem": wanted["pvmem"], "file": wanted["file"],
-            "cpu_seconds": min(filter(None, seconds), default=0),
-            "alarm": getattr(event, "alarm", None) or DEFAULT_ALARM}
-
-
 def describe(event: "Any", kind: str) -> "List[str]":
     conf = pbs.get_pbs_conf()
     host = pbs.get_local_nodename()
@@ -91,8 +81,10 @@ def describe(event: "Any", kind: str) -> "List[str]":
         job = event.job
         facts["job"] = job.id
         if kind in ("begin", "resize"):
-            facts.update(exec_vnode=job.exec_vnode, place=job.Resource_List["place"],
-                         **launch_limits(event))
+            wanted = job.Resource_List
+            seconds = (int(wanted[name] or 0) for name in ("cput", "pcput"))
+            facts.update(exec_vnode=job.exec_vnode, place=wanted["place"], pvmem=wanted["pvmem"],
+                         file=wanted["file"], cpu_seconds=min(filter(None, seconds), default=0))
         elif kind == "launch":
             facts.update(pid=os.getppid(), pvmem=job.Resource_List["pvmem"])
         elif kind == "attach":

@@ -131,7 +131,7 @@ LaunchLimits launch_limits(const Event &event, const Share &share) {
             .pvmem = size(event.pvmem).value_or(0),
             .file = size(event.file_size),
             .cpu_seconds = event.cpu_seconds,
-            .alarm_seconds = event.alarm_seconds};
+            .alarm_seconds = event.cpu_seconds > 0 ? alarm_seconds(event) : 0};
 }
 
 void confine(const Event &event, const Config &config, const Tree &tree, const Decision &decision,

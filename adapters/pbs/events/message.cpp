@@ -58,8 +58,6 @@ Event parse_event(std::string_view bytes) {
             event.pid = static_cast<int32_t>(number(key, value, INT32_MAX));
         else if (key == "cpu_seconds")
             event.cpu_seconds = number(key, value, INT64_MAX);
-        else if (key == "alarm")
-            event.alarm_seconds = number(key, value, UINT32_MAX);
         else if (key == "started_ticks")
             event.listed_usec = number(key, value, uint64_t{1} << 43U) * 1'000'000 /
                                 static_cast<uint64_t>(sysconf(_SC_CLK_TCK));

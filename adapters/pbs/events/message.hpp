@@ -27,7 +27,6 @@ struct Event {
     std::string pvmem;
     std::string file_size;
     uint64_t cpu_seconds = 0; // the lesser of cput and pcput
-    uint64_t alarm_seconds = 0;
     std::string stderr_path;
     int32_t pid = 0; // the starter at launch, the process at attach
 

@@ -62,6 +62,17 @@ std::string current_vntype(const Event &event) {
     return event.vntype.empty() ? saved : event.vntype;
 }
 
+uint64_t alarm_seconds(const Event &event) {
+    constexpr uint64_t unless_stated = 30;
+    const std::string path =
+        fmt::format("{}/mom_priv/hooks/{}.HK", event.mom_home, event.hook_name);
+    for (const std::string &line :
+         split(adapter::read_file_if_present(path, max_small_file).value_or(""), '\n'))
+        if (std::string_view value = line; adapter::take_until(value, '=') == "alarm")
+            return adapter::whole_number(value).value_or(unless_stated);
+    return unless_stated;
+}
+
 Config load_config(const Event &event) {
     if (event.config_path.empty())
         throw adapter::Failure(CGP_E_INVALID,

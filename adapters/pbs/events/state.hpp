@@ -15,6 +15,8 @@ using adapter::remove_file;
 Config load_config(const Event &event);
 // The event's, else the one in mom_priv/vntype, where the event's is kept for events without one.
 std::string current_vntype(const Event &event);
+// How long mom lets the hook run. Events do not say, so it comes from mom's copy of its attributes.
+uint64_t alarm_seconds(const Event &event);
 
 // Held by events that give out or take back resources. Empty `path`: mom_priv/cgroups.lock.
 adapter::Descriptor lock_host(const Event &event, const std::string &path);

@@ -52,6 +52,7 @@ class Mom:
         for folder in "aux", "spool", "mom_priv/hooks", "mom_priv/jobs":
             (home / folder).mkdir(parents=True)
         self.config_file = home / "mom_priv/hooks/pbs_cgroups.CF"
+        self.config_file.with_suffix(".HK").write_text("hook_name=pbs_cgroups\nalarm=90\n")
         self.data = home / "mom_priv/hooks/hook_data"
         self.library = kernel.LIBRARY
         self.server = {"node1": {"state": 0, "comment": None}}
