@@ -8,7 +8,7 @@ target_link_libraries(cgp_fuzz_targets PUBLIC cgp_objects cgp_cli cgp_mcfloat cg
 target_compile_options(cgp_fuzz_targets PRIVATE -O0)
 
 if(CGP_FUZZ)
-  set(pbs events/message.cpp events/record.cpp events/state.cpp tool/backup.cpp)
+  set(pbs events/message.cpp events/record.cpp events/state.cpp tool/backup.cpp tool/qmgr.cpp)
   list(TRANSFORM pbs PREPEND ${PROJECT_SOURCE_DIR}/adapters/pbs/)
   add_executable(fuzz ${pbs})
   target_link_libraries(fuzz PRIVATE cgp_fuzz_targets cgp_objects)

@@ -19,6 +19,7 @@
 #include "pbs/rules/config.hpp"
 #include "pbs/rules/share.hpp"
 #include "pbs/tool/backup.hpp"
+#include "pbs/tool/qmgr.hpp"
 #include "slurm/claims.hpp"
 #include "slurm/options.hpp"
 #include "targets.hpp"
@@ -26,6 +27,8 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/filesystem/operations.hpp>
 #include <elf.h>
+
+#include <cstdlib>
 
 namespace fuzz {
 namespace {
@@ -52,6 +55,19 @@ void pbs_event(std::string_view input) try {
 
 void pbs_backup(std::string_view input) {
     pbs::load_backup(file_holding(input));
+}
+
+// The same text as pbs.conf, as the hook's attributes and as the host's vntype.
+void pbs_files(std::string_view input) {
+    setenv("PBS_CONF_FILE", file_holding(input).c_str(), 1);
+    const pbs::Qmgr qmgr("", true);
+    pbs::Event event{.mom_home = "."};
+    event.hook_name = "h";
+    boost::filesystem::create_directories("mom_priv/hooks");
+    write_file("mom_priv/hooks/h.HK", input);
+    pbs::alarm_seconds(event);
+    write_file("mom_priv/vntype", input);
+    require(pbs::current_vntype(event).find('\n') == std::string::npos);
 }
 
 void cli_files(std::string_view input) {
@@ -178,6 +194,7 @@ std::vector<Target> adapter_targets() {
          R"({"version": 1, "existed": true, "enabled": false, "added_events": ["execjob_abort"],)"
          R"("config": "{}", "script": "import pbs"})",
          pbs_backup},
+        {"pbs-files", "compute\nalarm=90\nPBS_EXEC=/opt/pbs\n", pbs_files},
         {"cli-files",
          "CgroupPlugin=autodetect # note\nInclude other\naccount [a=b c=d] pam_slurm_adopt.so x\n"
          "@include other\n\"12.srv\", 13_[1-4]\n",
