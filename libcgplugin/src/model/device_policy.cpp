@@ -98,6 +98,7 @@ bool DeviceRule::overlaps(const DeviceRule &other) const {
 
 std::vector<std::string> texts_of(const std::vector<DeviceRule> &rules) {
     std::vector<std::string> texts;
+    texts.reserve(rules.size());
     for (const DeviceRule &rule : rules)
         texts.push_back(rule.str());
     return texts;
@@ -105,6 +106,7 @@ std::vector<std::string> texts_of(const std::vector<DeviceRule> &rules) {
 
 std::vector<DeviceRule> parse_rules(const std::vector<std::string> &texts) {
     std::vector<DeviceRule> rules;
+    rules.reserve(texts.size());
     for (const std::string &text : texts)
         rules.push_back(DeviceRule::parse(text));
     return rules;
