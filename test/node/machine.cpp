@@ -12,7 +12,6 @@
 namespace node {
 
 namespace fs = boost::filesystem;
-using fmt::format;
 
 Folder::Folder() : top_((fs::temp_directory_path() / "cgplugin-node-XXXXXX").string()) {
     rig::expect_system(::mkdtemp(top_.data()) != nullptr, "make a folder");
@@ -42,54 +41,56 @@ Machine::Machine(const std::vector<Numa> &nodes) {
             cpus += (cpus.empty() ? "" : ",") + core;
             online += (online.empty() ? "" : ",") + core;
             for (const uint32_t cpu : adapter::array<uint32_t>(cgp_ids_parse, core.c_str()))
-                put(format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu),
+                put(fmt::format("sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", cpu),
                     core + "\n");
         }
-        const std::string directory = format("sys/devices/system/node/node{}/", node.id);
+        const std::string directory = fmt::format("sys/devices/system/node/node{}/", node.id);
         put(directory + "cpulist", cpus + "\n");
         put(directory + "meminfo",
-            format("Node {0} MemTotal: {1:12} kB\nNode {0} MemFree:  12 kB\n"
-                   "Node {0} HugePages_Total:     4\nNode {0} HugePages_Free:      3\n",
-                   node.id, node.megabytes * 1024));
+            fmt::format("Node {0} MemTotal: {1:12} kB\nNode {0} MemFree:  12 kB\n"
+                        "Node {0} HugePages_Total:     4\nNode {0} HugePages_Free:      3\n",
+                        node.id, node.megabytes * 1024));
         megabytes += node.megabytes;
     }
     put("sys/devices/system/cpu/online", online + "\n");
-    put("proc/meminfo", format("MemTotal: {:12} kB\nSwapCached:  7 kB\nSwapTotal:  524288 kB\n"
-                               "HugePages_Total:  {}\nHugePages_Free:  6\nHugePages_Rsvd:  1\n"
-                               "Hugepagesize:  2048 kB\n",
-                               megabytes * 1024, 4 * nodes.size()));
+    put("proc/meminfo", fmt::format("MemTotal: {:12} kB\nSwapCached:  7 kB\nSwapTotal:  524288 kB\n"
+                                    "HugePages_Total:  {}\nHugePages_Free:  6\nHugePages_Rsvd:  1\n"
+                                    "Hugepagesize:  2048 kB\n",
+                                    megabytes * 1024, 4 * nodes.size()));
 }
 
 void Machine::add_nvidia(const std::vector<Gpu> &gpus) const {
-    std::string xml = format("<?xml version=\"1.0\" ?>\n"
-                             "<!DOCTYPE nvidia_smi_log SYSTEM \"nvsmi_device_v12.dtd\">\n"
-                             "<nvidia_smi_log>\n\t<attached_gpus>{}</attached_gpus>\n",
-                             gpus.size());
+    std::string xml = fmt::format("<?xml version=\"1.0\" ?>\n"
+                                  "<!DOCTYPE nvidia_smi_log SYSTEM \"nvsmi_device_v12.dtd\">\n"
+                                  "<nvidia_smi_log>\n\t<attached_gpus>{}</attached_gpus>\n",
+                                  gpus.size());
     std::string listing;
     for (const Gpu &gpu : gpus) {
-        put(format("sys/bus/pci/devices/0000:3{:x}:00.0/numa_node", gpu.minor),
-            format("{}\n", gpu.node));
-        listing += format("GPU {}: NVIDIA A100 (UUID: GPU-{})\n", &gpu - gpus.data(), gpu.minor);
+        put(fmt::format("sys/bus/pci/devices/0000:3{:x}:00.0/numa_node", gpu.minor),
+            fmt::format("{}\n", gpu.node));
+        listing +=
+            fmt::format("GPU {}: NVIDIA A100 (UUID: GPU-{})\n", &gpu - gpus.data(), gpu.minor);
         std::string devices = gpu.devices.empty() ? "None" : "";
         for (size_t index = 0; index < gpu.devices.size(); ++index) {
-            devices +=
-                format("<mig_device><index>{}</index><gpu_instance_id>{}</gpu_instance_id>"
-                       "<compute_instance_id>{}</compute_instance_id></mig_device>\n",
-                       index, gpu.devices[index].gpu_instance, gpu.devices[index].compute_instance);
-            listing +=
-                format("  MIG 1g.5gb      Device  {1}: (UUID: MIG-{0}-{1})\n", gpu.minor, index);
+            devices += fmt::format(
+                "<mig_device><index>{}</index><gpu_instance_id>{}</gpu_instance_id>"
+                "<compute_instance_id>{}</compute_instance_id></mig_device>\n",
+                index, gpu.devices[index].gpu_instance, gpu.devices[index].compute_instance);
+            listing += fmt::format("  MIG 1g.5gb      Device  {1}: (UUID: MIG-{0}-{1})\n",
+                                   gpu.minor, index);
         }
-        xml += format("\t<gpu id=\"00000000:3{0:X}:00.0\">\n"
-                      "\t\t<mig_mode><current_mig>{1}</current_mig>"
-                      "<pending_mig>Enabled</pending_mig></mig_mode>\n"
-                      "\t\t<mig_devices>\n{2}</mig_devices>\n"
-                      "\t\t<uuid>GPU-{0}</uuid>\n\t\t<minor_number>{0}</minor_number>\n"
-                      "\t\t<gpu_part_number>20B2</gpu_part_number>\n"
-                      "\t\t<pci><pci_bus_id>00000000:3{0:X}:00.0</pci_bus_id></pci>\n"
-                      "\t\t<processes><process_info><gpu_instance_id>9</gpu_instance_id>"
-                      "<process_name>./a&b <mig_device></process_name></process_info></processes>\n"
-                      "\t</gpu>\n",
-                      gpu.minor, gpu.mig ? "Enabled" : "Disabled", devices);
+        xml += fmt::format(
+            "\t<gpu id=\"00000000:3{0:X}:00.0\">\n"
+            "\t\t<mig_mode><current_mig>{1}</current_mig>"
+            "<pending_mig>Enabled</pending_mig></mig_mode>\n"
+            "\t\t<mig_devices>\n{2}</mig_devices>\n"
+            "\t\t<uuid>GPU-{0}</uuid>\n\t\t<minor_number>{0}</minor_number>\n"
+            "\t\t<gpu_part_number>20B2</gpu_part_number>\n"
+            "\t\t<pci><pci_bus_id>00000000:3{0:X}:00.0</pci_bus_id></pci>\n"
+            "\t\t<processes><process_info><gpu_instance_id>9</gpu_instance_id>"
+            "<process_name>./a&b <mig_device></process_name></process_info></processes>\n"
+            "\t</gpu>\n",
+            gpu.minor, gpu.mig ? "Enabled" : "Disabled", devices);
     }
     put("report.xml", xml + "</nvidia_smi_log>\n");
     put("listing.txt", listing);
@@ -100,9 +101,10 @@ void Machine::add_nvidia(const std::vector<Gpu> &gpus) const {
     std::string minors = "config 1\nmonitor 2\n";
     for (int gpu = 0, minor = 3; gpu < 4; ++gpu)
         for (int instance = 0; instance < 15; ++instance) {
-            minors += format("gpu{}/gi{}/access {}\n", gpu, instance, minor++);
+            minors += fmt::format("gpu{}/gi{}/access {}\n", gpu, instance, minor++);
             for (int compute = 0; compute < 8; ++compute)
-                minors += format("gpu{}/gi{}/ci{}/access {}\n", gpu, instance, compute, minor++);
+                minors +=
+                    fmt::format("gpu{}/gi{}/ci{}/access {}\n", gpu, instance, compute, minor++);
         }
     put("proc/driver/nvidia-caps/mig-minors", minors);
     put("proc/devices", "Character devices:\n  1 mem\n195 nvidia\n237 nvidia-caps-imex-channels\n"
@@ -110,31 +112,31 @@ void Machine::add_nvidia(const std::vector<Gpu> &gpus) const {
 }
 
 void Machine::script(const std::string &commands) const {
-    put("usr/bin/nvidia-smi", format("#!/bin/sh\ncd '{}'\n{}\n", top(), commands));
+    put("usr/bin/nvidia-smi", fmt::format("#!/bin/sh\ncd '{}'\n{}\n", top(), commands));
     ::chmod(path("usr/bin/nvidia-smi").c_str(), 0755);
 }
 
 void Machine::add_amd(int index, int node) const {
     put("sys/class/kfd/kfd/dev", "241:0\n");
     put("sys/class/kfd/kfd/topology/nodes/0/properties", "simd_count 0\ndrm_render_minor 0\n");
-    put(format("sys/class/kfd/kfd/topology/nodes/{}/properties", 9 + index),
-        format("simd_count 416\nlocation_id {}\ndomain 0\ndrm_render_minor {}\n",
-               (0xc0 + index) << 8, 128 + index));
-    const std::string address = format("0000:c{}:00.0", index);
+    put(fmt::format("sys/class/kfd/kfd/topology/nodes/{}/properties", 9 + index),
+        fmt::format("simd_count 416\nlocation_id {}\ndomain 0\ndrm_render_minor {}\n",
+                    (0xc0 + index) << 8, 128 + index));
+    const std::string address = fmt::format("0000:c{}:00.0", index);
     const std::string device = "sys/bus/pci/devices/" + address;
     put(device + "/vendor", "0x1002\n");
-    put(device + "/numa_node", format("{}\n", node));
-    put(format("{}/drm/card{}/dev", device, index + 1), format("226:{}\n", index + 1));
-    const std::string render = format("sys/class/drm/renderD{}", 128 + index);
-    put(render + "/dev", format("226:{}\n", 128 + index));
+    put(device + "/numa_node", fmt::format("{}\n", node));
+    put(fmt::format("{}/drm/card{}/dev", device, index + 1), fmt::format("226:{}\n", index + 1));
+    const std::string render = fmt::format("sys/class/drm/renderD{}", 128 + index);
+    put(render + "/dev", fmt::format("226:{}\n", 128 + index));
     fs::create_symlink("../../../bus/pci/devices/" + address, path(render + "/device"));
 }
 
 void Machine::add_mic(int index, int node) const {
     put("sys/class/mic/ctrl/dev", "245:0\n");
     put("sys/class/mic/scif/dev", "245:1\n");
-    put(format("sys/class/mic/mic{}/dev", index), format("245:{}\n", index + 2));
-    put(format("sys/class/mic/mic{}/device/numa_node", index), format("{}\n", node));
+    put(fmt::format("sys/class/mic/mic{}/dev", index), fmt::format("245:{}\n", index + 2));
+    put(fmt::format("sys/class/mic/mic{}/device/numa_node", index), fmt::format("{}\n", node));
 }
 
 } // namespace node
