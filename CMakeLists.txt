@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(cgplugin VERSION 1.0.0 LANGUAGES C CXX
+project(cgplugin VERSION 1.1.0 LANGUAGES C CXX
         DESCRIPTION "Confines and accounts batch jobs with Linux cgroups")
 
 include(cmake/Settings.cmake)

@@ -1,6 +1,6 @@
 if(NOT CGP_BUILD_ADAPTERS)
   return()
 endif()
-foreach(adapter common cli slurm pbs mcfloat)
+foreach(adapter common cli slurm pbs pam mcfloat)
   add_subdirectory(${adapter})
 endforeach()

@@ -30,7 +30,7 @@ set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
   /usr/share/man/man8 /usr/share/bash-completion /usr/share/bash-completion/completions
   /usr/lib/systemd /usr/lib/systemd/system /usr/${CMAKE_INSTALL_LIBDIR}
   /usr/${CMAKE_INSTALL_LIBDIR}/cmake /usr/${CMAKE_INSTALL_LIBDIR}/pkgconfig
-  /usr/${CMAKE_INSTALL_LIBDIR}/slurm)
+  /usr/${CMAKE_INSTALL_LIBDIR}/slurm /usr/${CMAKE_INSTALL_LIBDIR}/security)
 
 set(CPACK_COMPONENTS_ALL "")
 macro(cgp_package component deb_name rpm_name summary)
@@ -51,6 +51,7 @@ cgp_package(development libcgplugin-dev libcgplugin-devel "Headers, CMake and pk
 if(CGP_BUILD_ADAPTERS)
   cgp_package(tools cgplugin cgplugin "The command-line tools")
   cgp_package(pbs cgplugin-pbs cgplugin-pbs "The hook for OpenPBS and PBS Professional")
+  cgp_package(pam libpam-cgplugin pam_cgplugin "The PAM module that puts ssh logins into jobs")
 endif()
 
 # slurmd refuses a plugin that was built for another version.

@@ -4,6 +4,7 @@ include(GNUInstallDirs)
 
 option(CGP_WERROR "Treat compiler warnings as errors" OFF)
 option(CGP_WITH_SYSTEMD "Make delegated units over sd-bus, if libsystemd is found" ON)
+option(CGP_WITH_MEMORY_PROBE "Build the BPF program that keeps exact memory peaks; needs clang" ON)
 option(CGP_BUILD_ADAPTERS "Build the command-line tools and scheduler adapters" ${CGP_TOP_LEVEL})
 set(CGP_SLURM_SOURCE_DIR "" CACHE PATH "A Slurm source tree; builds cgroup_cgplugin.so")
 

@@ -1,15 +1,23 @@
 add_library(cgp_header INTERFACE)
 target_include_directories(cgp_header INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)
 
+# Plumbing that knows no cgroup. The adapters link it too.
+file(GLOB base_sources CONFIGURE_DEPENDS src/base/*.cpp)
+add_library(cgp_base STATIC ${base_sources})
+target_include_directories(cgp_base PUBLIC src)
+target_link_libraries(cgp_base PUBLIC cgp_header fmt::fmt Boost::filesystem Threads::Threads
+                               PRIVATE cgp_rapidjson)
+
 # The objects are a target of their own so that unit tests can reach what the library hides.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+list(REMOVE_ITEM sources ${base_sources})
 add_library(cgp_objects OBJECT ${sources})
-target_include_directories(cgp_objects PUBLIC src ${PROJECT_SOURCE_DIR})
+target_include_directories(cgp_objects PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(cgp_objects PRIVATE CGP_VERSION="${PROJECT_VERSION}")
 # Binds at load time: else each child between fork and exec would look its symbols up anew.
 target_compile_options(cgp_objects PRIVATE -fno-plt)
-target_link_libraries(cgp_objects PUBLIC
-  cgp_header cgp_rapidjson fmt::fmt Boost::filesystem PkgConfig::LIBBPF Threads::Threads)
+target_compile_options(cgp_base PRIVATE -fno-plt)
+target_link_libraries(cgp_objects PUBLIC cgp_base PkgConfig::LIBBPF)
 if(LIBSYSTEMD_FOUND AND CGP_WITH_SYSTEMD)
   target_compile_definitions(cgp_objects PRIVATE CGP_HAVE_SYSTEMD)
   target_include_directories(cgp_objects SYSTEM PRIVATE ${LIBSYSTEMD_INCLUDE_DIRS})

@@ -20,3 +20,12 @@ foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
+
+# ctest runs the host's suites. It reads them from the suites.ini files each time, as test/run does.
+file(CONFIGURE OUTPUT host-suites.cmake @ONLY CONTENT [[
+execute_process(COMMAND /usr/bin/env "PYTHONPATH=@CMAKE_CURRENT_SOURCE_DIR@/guest" /usr/bin/python3 -B
+                        "@CMAKE_CURRENT_SOURCE_DIR@/runner/ctest.py" "@PROJECT_BINARY_DIR@"
+                OUTPUT_VARIABLE tests COMMAND_ERROR_IS_FATAL ANY)
+cmake_language(EVAL CODE "${tests}")
+]])
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/host-suites.cmake)

@@ -3,16 +3,18 @@
 #include "system.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <algorithm>
 
 namespace cli {
 namespace {
 
 [[noreturn]] void fail_gone(const std::string &name, const std::string &root) {
-    throw adapter::Failure(CGP_E_GONE,
-                           fmt::format("there is no group {} below {}; a scheduler's job is named "
-                                       "as 'cgplugin ls' does, such as slurm:1234",
-                                       name, root));
+    throw cgp::Error(CGP_E_GONE,
+                     fmt::format("there is no group {} below {}; a scheduler's job is named "
+                                 "as 'cgplugin ls' does, such as slurm:1234",
+                                 name, root));
 }
 
 Target find_created(const std::string &root, const std::string &name) {
@@ -22,7 +24,7 @@ Target find_created(const std::string &root, const std::string &name) {
     std::optional<Tree> tree;
     try {
         tree.emplace(root);
-    } catch (const adapter::Failure &failure) {
+    } catch (const cgp::Error &failure) {
         if (failure.code() != CGP_E_GONE)
             throw;
         fail_gone(name, root);
@@ -40,8 +42,10 @@ std::string default_root() {
 }
 
 bool names_a_scheduler(std::string_view name) {
-    return name.starts_with("slurm:") || name.starts_with("pbs:") || name.starts_with("run:") ||
-           name.starts_with("manual:");
+    const auto &all = adapter::schedulers();
+    return std::any_of(all.begin(), all.end(), [&](const adapter::Scheduler *scheduler) {
+        return name.starts_with(scheduler->name() + ":");
+    });
 }
 
 Target find_to_change(const std::string &root, const std::string &name) {
@@ -93,6 +97,8 @@ cgp_context_options temporary_root(const std::string &root, uint32_t controllers
         options.root = CGP_ROOT_PATH;
         options.path = root.c_str();
         options.flags |= CGP_CONTEXT_CREATE;
+        // A job must leave its unit on v1 too, or systemd moves it back in the other trees.
+        options.controllers |= CGP_CONTROLLER_SYSTEMD;
     }
     return options;
 }

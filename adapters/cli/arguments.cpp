@@ -2,7 +2,9 @@
 #include "arguments.hpp"
 
 #include "commands.hpp"
+#include "layout.hpp"
 #include "limit_flags.hpp"
+#include "report_file.hpp"
 #include "text.hpp"
 
 #include <CLI/CLI.hpp>
@@ -85,6 +87,11 @@ public:
         return *this;
     }
 
+    Command &no_probe() {
+        return flag("--no-probe", arguments_.limits.no_probe,
+                    "Do without the BPF probe; memory peaks are then upper bounds");
+    }
+
 private:
     CLI::Option *add_limit(const LimitFlag &flag) {
         auto &values = arguments_.limits.values;
@@ -129,7 +136,10 @@ void add_run(CLI::App &program, Arguments &arguments) {
     run->add_option("--report", arguments.output, "Write the outcome as JSON; - is standard output")
         ->type_name("FILE")
         ->check(not_empty());
+    run.no_probe();
     run.flag("-q,--quiet", arguments.quiet, "Print no summary unless a limit hit the command")
+        .flag("--private-tmp", arguments.private_tmp,
+              "Give the command its own /tmp, /dev/shm and IPC, which end with it")
         .timeout();
     // For the help alone: take_command() has removed these words.
     run->add_option("COMMAND", "The command and its arguments, after --")
@@ -172,7 +182,7 @@ void add_viewers(CLI::App &program, Arguments &arguments) {
         ->check(CLI::IsMember({"cpu", "memory", "pressure", "job"}).description(""));
 
     Command metrics(program, arguments, "metrics", metrics_command,
-                    "Print every job's figures for Prometheus",
+                    "Print every job's statistics for Prometheus",
                     "cgplugin metrics --output /var/lib/prometheus/node-exporter/cgplugin.prom");
     metrics.root().json();
     metrics->add_option("-o,--output", arguments.output, "Replace this file atomically")
@@ -194,8 +204,8 @@ void add_sweep(CLI::App &program, Arguments &arguments) {
     sweep
         ->add_option("--scheduler", arguments.scheduler,
                      "Whose jobs; default: all below --root, or those of create")
-        ->type_name("slurm|pbs|manual")
-        ->check(CLI::IsMember({"slurm", "pbs", "manual"}).description(""));
+        ->type_name(join(schedulers_to_sweep(), "|"))
+        ->check(CLI::IsMember(schedulers_to_sweep()).description(""));
     sweep->add_option("--keep", arguments.keep, "The jobs that are running")
         ->type_name("JOB")
         ->expected(0, -1);
@@ -211,6 +221,7 @@ void add_changers(CLI::App &program, Arguments &arguments) {
             "cgplugin create job42 --memory 8G --cpus 0-3")
         .root()
         .limits()
+        .no_probe()
         .job("The new group's name, or PARENT/NAME");
 
     Command attach(program, arguments, "attach", attach_command, "Move processes into a group",
@@ -247,7 +258,7 @@ void add_changers(CLI::App &program, Arguments &arguments) {
         ->check(not_empty());
 
     Command(program, arguments, "destroy", destroy_command,
-            "Kill a job, print its final figures and remove its group",
+            "Kill a job, print its final statistics and remove its group",
             "cgplugin destroy --if-exists --json job42")
         .root()
         .flag("--if-exists", arguments.if_exists, "A group that is not there is no error")
@@ -272,6 +283,20 @@ std::vector<std::string> take_command(CLI::App &run, std::vector<std::string> &w
     return command;
 }
 
+// For a `run` that CLI11 has refused. A mistake may also have hidden where our flags end, so they
+// are taken to reach as far as "--" if there is one.
+void discard_reports(const std::vector<std::string> &words, size_t command_length) {
+    auto end = std::find(words.begin(), words.end(), "--");
+    if (end == words.end())
+        end -= static_cast<std::ptrdiff_t>(command_length);
+    constexpr std::string_view joined = "--report=";
+    for (auto word = words.begin(); word != end; ++word)
+        if (word->starts_with(joined))
+            discard_report(word->substr(joined.size()));
+        else if (*word == "--report" && word + 1 != end)
+            discard_report(word[1]);
+}
+
 } // namespace
 
 std::optional<int> parse_arguments(std::vector<std::string> words, Arguments &arguments) {
@@ -287,6 +312,7 @@ std::optional<int> parse_arguments(std::vector<std::string> words, Arguments &ar
                    "See 'cgplugin SUBCOMMAND --help' and cgplugin(1).");
 
     const bool is_run = !words.empty() && words.front() == "run";
+    const std::vector<std::string> typed = words;
     if (is_run) {
         arguments.failure_status = exit_run_failure;
         arguments.command = take_command(*program.get_subcommand("run"), words);
@@ -300,6 +326,8 @@ std::optional<int> parse_arguments(std::vector<std::string> words, Arguments &ar
         const auto chosen = program.get_subcommands();
         tell(std::string(mistake.what()) + "; see 'cgplugin " +
              (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help'");
+        if (is_run)
+            discard_reports(typed, arguments.command.size());
         return is_run ? exit_run_failure : exit_usage;
     }
     if (arguments.action != nullptr)

@@ -28,6 +28,7 @@ struct LimitArguments {
     std::vector<Rule> device_rules; // in the order typed: a later rule overrides an earlier
     std::string devices_default;
     bool best_effort = false;
+    bool no_probe = false;
 };
 
 struct Arguments {
@@ -58,6 +59,7 @@ struct Arguments {
     bool session = false;
     bool if_exists = false;
     bool keep_none = false;
+    bool private_tmp = false;
 
     uint32_t timeout_ms() const { return static_cast<uint32_t>(timeout_seconds * 1000); }
 };

@@ -8,7 +8,7 @@
 #include "system.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 namespace cli {
@@ -62,7 +62,7 @@ Access open_root(const std::string &root, const Confinement &limits) {
 }
 
 Ending end_target(const Target &target, uint32_t timeout_ms) {
-    Ending ending = end_group(open_target(target).group.get(), timeout_ms);
+    Ending ending = adapter::destroy(open_target(target).group.get(), timeout_ms, CGP_SAMPLE_ALL);
     // Once its last process is dead, systemd or a `run` may be quicker to remove it.
     if (ending.code == CGP_E_GONE)
         ending.code = CGP_OK;
@@ -71,16 +71,29 @@ Ending end_target(const Target &target, uint32_t timeout_ms) {
     // The `run` that made these may be removing them at the same time.
     for (const std::string &path : target.job.value_or(Job()).other_paths) {
         try {
-            auto options = adapter::options<cgp_destroy_options>();
-            options.timeout_ms = timeout_ms;
-            call(cgp_group_destroy, open_target({job_at(path), path}).group.get(), &options,
-                 nullptr);
-        } catch (const adapter::Failure &failure) {
+            adapter::destroy(open_target({job_at(path), path}).group.get(), timeout_ms)
+                .throw_unless_removed();
+        } catch (const cgp::Error &failure) {
             if (failure.code() != CGP_E_GONE)
                 throw;
         }
     }
     return ending;
+}
+
+// `ls` and `sweep` tell jobs by their paths, and would pass over such a group.
+bool is_reserved(const std::string &root, const std::string &name) {
+    return !job_at(child_path(root, name), root);
+}
+
+[[noreturn]] void fail_reserved(const std::string &name) {
+    fail(fmt::format("the name '{}' is reserved; choose another", name));
+}
+
+// Whether a `run` watches this very group.
+bool is_group_of_run(const Access &access) {
+    const std::string path = cgroup_path(access.group.get());
+    return is_run_group_name(path.substr(path.rfind('/') + 1));
 }
 
 } // namespace
@@ -92,20 +105,26 @@ int create_command(const Arguments &arguments) {
     const std::string name = nested ? arguments.job.substr(slash + 1) : arguments.job;
     if (slash == 0)
         fail(fmt::format("'{}' is a path; give a name, and its parent with --root", arguments.job));
-    if (!nested && (names_a_scheduler(name) || name == supervisor_leaf))
-        fail(fmt::format("the name '{}' is reserved; choose another", name));
+    if (is_run_group_name(name) ||
+        (!nested && (names_a_scheduler(name) || name == supervisor_leaf)))
+        fail_reserved(name);
     const Access parent = nested ? open_named(arguments.root, arguments.job.substr(0, slash),
                                               common_controllers, &confinement)
                                  : open_root(arguments.root, confinement);
+    if (!nested && is_reserved(cgroup_path(parent.group.get()), name))
+        fail_reserved(name);
+    confinement.rule_out_kill_all_on_v1(parent.context.get());
     confinement.create(parent.context.get(), parent.group.get(), name);
     return 0;
 }
 
 int attach_command(const Arguments &arguments) {
     const Access access = open_named(arguments.root, arguments.job, common_controllers);
+    auto options = adapter::options<cgp_attach_options>();
+    options.flags = CGP_ATTACH_AS_JOB;
     if (!arguments.session) {
         call(cgp_group_attach, access.group.get(), arguments.pids.data(), arguments.pids.size(),
-             nullptr);
+             &options);
         return 0;
     }
     std::vector<int32_t> sessions;
@@ -115,7 +134,7 @@ int attach_command(const Arguments &arguments) {
             fail(fmt::format("there is no process {}", pid));
     }
     for (const int32_t session : sessions)
-        call(cgp_group_attach_session, access.group.get(), session, nullptr);
+        call(cgp_group_attach_session, access.group.get(), session, &options);
     return 0;
 }
 
@@ -128,6 +147,8 @@ int limit_command(const Arguments &arguments) {
         fail("no limit to change; 'cgplugin show' prints the limits, and --help lists the flags");
     const Access access =
         open_named(arguments.root, arguments.job, confinement.controllers(), &confinement);
+    if (!is_group_of_run(access))
+        confinement.rule_out_kill_all_on_v1(access.context.get());
     confinement.apply(access.context.get(), access.group.get(),
                       (arguments.force ? CGP_APPLY_FORCE : 0) |
                           (arguments.dry_run ? CGP_APPLY_DRY_RUN : 0));
@@ -163,7 +184,7 @@ int destroy_command(const Arguments &arguments) {
     try {
         target = find_to_change(arguments.root, arguments.job);
         ending = end_target(target, arguments.timeout_ms());
-    } catch (const adapter::Failure &failure) {
+    } catch (const cgp::Error &failure) {
         ending = {nullptr, failure.code(), failure.what()};
     }
     const bool excused = ending.code == CGP_E_GONE && arguments.if_exists;

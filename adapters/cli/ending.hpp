@@ -5,14 +5,10 @@
 
 namespace cli {
 
-struct Ending {
-    adapter::Outcome outcome; // may be null after an error
-    int code = CGP_OK;
-    std::string error;
-};
-Ending end_group(cgp_group *group, uint32_t timeout_ms);
+using adapter::Ending;
 
-// A line of figures, and the verdict's sentence unless it is ok.
+// A line of statistics, one for shared memory that is left, and the verdict's sentence unless it is
+// ok.
 std::vector<std::string> summary_lines(const cgp_outcome *outcome);
 
 // Destroys its group at the latest when it goes out of scope.
@@ -27,9 +23,9 @@ public:
     }
 
     cgp_group *get() const { return group_.get(); }
-    Ending end(uint32_t timeout_ms) {
+    Ending end(uint32_t timeout_ms, uint32_t max_rss_kib) {
         const adapter::Group group = std::move(group_);
-        return end_group(group.get(), timeout_ms);
+        return adapter::destroy(group.get(), timeout_ms, CGP_SAMPLE_ALL, max_rss_kib);
     }
 
 private:

@@ -1,14 +1,16 @@
 #include "keep_list.hpp"
 
-#include "common/text.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 namespace cli {
 namespace {
+
+// A shell, or the parser of our flags, drops these or splits a name at them.
+constexpr std::string_view separators = " \t\r\n\v\f,;\"'[]";
 
 std::string without_scheduler(const std::string &name, const std::string &scheduler) {
     return name.starts_with(scheduler + ":") ? name.substr(scheduler.size() + 1) : name;
@@ -17,11 +19,10 @@ std::string without_scheduler(const std::string &name, const std::string &schedu
 } // namespace
 
 void KeepList::add(std::string_view text) {
-    for (const std::string &line : split(text, "\r\n")) {
-        lines_.emplace(adapter::trim(line));
-        for (const std::string &word : split(line, " \t,;\"'"))
-            words_.insert(word);
-    }
+    for (const std::string &word : split(text, " \t\r\n\v\f,;\"'"))
+        words_.insert(word);
+    for (const std::string &piece : split(text, separators))
+        pieces_ += " " + piece;
 }
 
 void KeepList::check_for(const std::string &scheduler) const {
@@ -49,8 +50,26 @@ bool KeepList::holds(const Job &job) const {
         return is_named(job,
                         name.substr(0, name.find_first_of(job.scheduler == "pbs" ? "./" : "/")));
     };
-    return std::any_of(lines_.begin(), lines_.end(), means_job) ||
-           std::any_of(words_.begin(), words_.end(), means_job);
+    return std::any_of(words_.begin(), words_.end(), means_job) || holds_in_pieces(job);
+}
+
+// `create` takes names, and roots, that hold separators. The list may have kept these or lost them.
+bool KeepList::holds_in_pieces(const Job &job) const {
+    if (job.scheduler != "manual")
+        return false;
+    const std::string wanted = join(split(job.id, separators), " ");
+    if (wanted.empty())
+        return true;
+    // "other/step" does not name the job "step".
+    const std::string_view starts =
+        job.path.find_first_of(separators) == std::string::npos ? " " : " :/";
+    for (size_t at = 0; (at = pieces_.find(wanted, at + 1)) != std::string::npos;) {
+        const size_t end = at + wanted.size();
+        if (starts.find(pieces_[at - 1]) != std::string_view::npos &&
+            (end == pieces_.size() || pieces_[end] == ' ' || pieces_[end] == '/'))
+            return true;
+    }
+    return false;
 }
 
 } // namespace cli

@@ -18,7 +18,9 @@ public:
     bool holds(const Job &job) const;
 
 private:
-    std::set<std::string> lines_;
+    bool holds_in_pieces(const Job &job) const;
+
+    std::string pieces_; // the whole text, with one blank for each run of separators
     std::set<std::string> words_;
 };
 

@@ -3,7 +3,7 @@
 #include "system.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -20,7 +20,7 @@ constexpr LimitFlag flags[] = {
     {"--memory", CGP_LIMIT_MEMORY_MAX_BYTES, memory, Unit::bytes, none, "SIZE",
      "Kill at this much memory, as in 64M or 1.5G"},
     {"--swap", CGP_LIMIT_SWAP_MAX_BYTES, memory, Unit::bytes, none, "SIZE",
-     "Swap on top of --memory; a new group with --memory has none"},
+     "Swap on top of --memory; a first --memory alone allows none"},
     {"--memory-high", CGP_LIMIT_MEMORY_HIGH_BYTES, memory, Unit::bytes, none, "SIZE",
      "Slow down above this much memory (v2)"},
     {"--memory-low", CGP_LIMIT_MEMORY_LOW_BYTES, memory, Unit::bytes, none, "SIZE",
@@ -94,6 +94,16 @@ void set_cpu_share(cgp_limits *limits, const std::string &text) {
     call(cgp_limits_set, limits, CGP_LIMIT_CPU_QUOTA_USEC, 0, period * *percent / 100);
 }
 
+bool limits_memory_or_swap(cgp_group *group) {
+    const auto own = adapter::make<adapter::Limits>(cgp_limits_new);
+    call(cgp_group_limits, group, CGP_READ_OWN, own.get());
+    const auto is_set = [&](uint32_t key) {
+        uint64_t value = 0;
+        return cgp_limits_get(own.get(), key, 0, &value) == CGP_OK && value != CGP_UNLIMITED;
+    };
+    return is_set(CGP_LIMIT_MEMORY_MAX_BYTES) || is_set(CGP_LIMIT_SWAP_MAX_BYTES);
+}
+
 bool is_cpu_share(const LimitArguments::Value &value) {
     return value.flag->key == CGP_LIMIT_CPU_QUOTA_USEC && value.text.ends_with('%');
 }
@@ -126,7 +136,7 @@ adapter::Devices device_policy(const LimitArguments &arguments) {
     for (const auto &rule : rules) {
         try {
             call(cgp_devices_add, devices.get(), action(rule.allow), rule.text.c_str());
-        } catch (const adapter::Failure &error) {
+        } catch (const cgp::Error &error) {
             fail(fmt::format("--{}-device: {}", rule.allow ? "allow" : "deny", error.what()));
         }
     }
@@ -148,7 +158,8 @@ const LimitFlag *find_limit_flag(uint32_t key) {
 
 Confinement::Confinement(const LimitArguments &arguments)
     : limits_(adapter::make<adapter::Limits>(cgp_limits_new)), devices_(device_policy(arguments)),
-      apply_flags_(arguments.best_effort ? CGP_APPLY_BEST_EFFORT : 0) {
+      apply_flags_(arguments.best_effort ? CGP_APPLY_BEST_EFFORT : 0),
+      masked_features_(arguments.no_probe ? CGP_FEATURE_MEMORY_PROBE : 0) {
     // A share goes last, when its period is known.
     for (const bool shares : {false, true})
         for (const auto &value : arguments.values)
@@ -167,6 +178,7 @@ bool Confinement::sets(uint32_t key) const {
 
 void Confinement::add_controllers(cgp_context_options &options) const {
     options.controllers |= controllers_;
+    options.masked_features |= masked_features_;
     // A device policy is never a matter of best effort.
     options.required_controllers |=
         apply_flags_ == 0 ? controllers_ : controllers_ & CGP_CONTROLLER_DEVICES;
@@ -187,6 +199,17 @@ void Confinement::forbid_swap_unless_granted(cgp_context *context) {
              "killed; boot with swapaccount=1, or accept that with --best-effort");
 }
 
+void Confinement::rule_out_kill_all_on_v1(cgp_context *context) {
+    uint64_t all = 0;
+    cgp_limits_get(limits_.get(), CGP_LIMIT_OOM_KILL_ALL, 0, &all);
+    if (all != 1 || (cgp_context_v2_controllers(context) & memory) != 0)
+        return;
+    if (apply_flags_ == 0)
+        fail("--oom-kill-all: cgroup v1 kills one process only, and nothing watches this group to "
+             "kill the rest; start the job with 'cgplugin run', or do without it by --best-effort");
+    call(cgp_limits_set, limits_.get(), CGP_LIMIT_OOM_KILL_ALL, 0, 0);
+}
+
 adapter::Group Confinement::create(cgp_context *context, cgp_group *parent,
                                    const std::string &name) {
     forbid_swap_unless_granted(context);
@@ -203,6 +226,8 @@ void Confinement::apply(cgp_context *context, cgp_group *group, uint32_t extra_f
     if (memory_max == CGP_UNLIMITED && !sets(CGP_LIMIT_SWAP_MAX_BYTES) &&
         adapter::has_feature(context, CGP_FEATURE_SWAP))
         call(cgp_limits_set, limits_.get(), CGP_LIMIT_SWAP_MAX_BYTES, 0, CGP_UNLIMITED);
+    if (sets(CGP_LIMIT_MEMORY_MAX_BYTES) && !limits_memory_or_swap(group))
+        forbid_swap_unless_granted(context);
 
     const uint32_t all_flags = apply_flags_ | extra_flags;
     // A limit that will be refused must not leave a new policy behind.

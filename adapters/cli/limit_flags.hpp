@@ -32,21 +32,25 @@ public:
     explicit Confinement(const LimitArguments &arguments);
 
     uint32_t controllers() const { return controllers_; }
-    bool sets(uint32_t key) const;
-    // Asks for the controllers that these limits need.
+    // Asks for the controllers that these limits need, and rules out the probe on request.
     void add_controllers(cgp_context_options &options) const;
     // Makes a group in which --memory without --swap means no swap.
     adapter::Group create(cgp_context *context, cgp_group *parent, const std::string &name);
-    // Changes only what was named, but --memory max without --swap lifts both.
+    // Changes only what was named. But without --swap, a first memory limit means no swap, and
+    // --memory max lifts both.
     void apply(cgp_context *context, cgp_group *group, uint32_t flags);
+    // For a group that no `run` watches: refuses --oom-kill-all where it could not act.
+    void rule_out_kill_all_on_v1(cgp_context *context);
 
 private:
+    bool sets(uint32_t key) const;
     void forbid_swap_unless_granted(cgp_context *context);
 
     adapter::Limits limits_;
     adapter::Devices devices_;
     uint32_t controllers_ = 0;
     uint32_t apply_flags_;
+    uint32_t masked_features_;
 };
 
 } // namespace cli

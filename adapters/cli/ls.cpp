@@ -4,7 +4,7 @@
 #include "system.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace cli {
 namespace {
@@ -20,18 +20,16 @@ std::vector<Reading> read_children(const Tree &tree, const Target &parent, unsig
 Row row_of(const std::string &label, Style style, const Reading &reading) {
     const Limit *cpus = reading.limit(CGP_LIMIT_CPUS);
     const auto cpu_time = reading.stat(CGP_STAT_CPU_USAGE_USEC);
-    const cgp_verdict *verdict = reading.verdict.get();
-    const bool hit = verdict != nullptr && cgp_verdict_code(verdict) != CGP_VERDICT_OK;
-    return {
-        {label, style},
-        {reading.user.value_or("-")},
-        {reading.state_name(), reading.state == CGP_STATE_POPULATED ? Style::plain : Style::dim},
-        {std::to_string(reading.pids.size())},
-        {cpus != nullptr ? cpus->list : "-"},
-        {cpu_time ? duration_text(*cpu_time) : "-"},
-        {size_cell(reading.stat(CGP_STAT_MEMORY_OWN_BYTES))},
-        {size_cell(reading.limit_value(CGP_LIMIT_MEMORY_MAX_BYTES))},
-        {verdict != nullptr ? cgp_verdict_name(verdict) : "-", hit ? Style::bad : Style::plain}};
+    return {{label, style},
+            {reading.user.value_or("-")},
+            {reading.state_name(), reading.is_running() ? Style::plain : Style::dim},
+            {std::to_string(reading.pids.size())},
+            {cpus != nullptr ? cpus->list : "-"},
+            {cpu_time ? duration_text(*cpu_time) : "-"},
+            {size_cell(reading.stat(CGP_STAT_MEMORY_OWN_BYTES))},
+            {size_cell(reading.limit_value(CGP_LIMIT_MEMORY_MAX_BYTES))},
+            {reading.verdict ? reading.verdict->name : "-",
+             reading.was_hit() ? Style::bad : Style::plain}};
 }
 
 void add_child_rows(const Tree &tree, const Target &parent, unsigned depth,
@@ -46,7 +44,7 @@ void add_child_rows(const Tree &tree, const Target &parent, unsigned depth,
     }
 }
 
-void write_list(adapter::json::Writer &out, const Tree &tree, const std::vector<Reading> &readings,
+void write_list(cgp::json::Writer &out, const Tree &tree, const std::vector<Reading> &readings,
                 unsigned depth) {
     out.begin_array();
     for (const Reading &reading : readings) {

@@ -1,10 +1,11 @@
+#include "base/files.hpp"
 #include "commands.hpp"
-#include "common/files.hpp"
 #include "common/text.hpp"
 #include "reading.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <boost/filesystem/operations.hpp>
+#include <fmt/format.h>
 
 #include <set>
 
@@ -23,12 +24,14 @@ constexpr Metric stat_metrics[] = {
     {CGP_STAT_CPU_USER_USEC, "cpu_user_seconds_total", "CPU time in user mode."},
     {CGP_STAT_CPU_SYSTEM_USEC, "cpu_system_seconds_total", "CPU time in the kernel."},
     {CGP_STAT_CPU_THROTTLED_USEC, "cpu_throttled_seconds_total", "Time held back by the quota."},
-    {CGP_STAT_MEMORY_OWN_BYTES, "memory_own_bytes", "Anonymous and shared memory."},
+    {CGP_STAT_MEMORY_OWN_BYTES, "memory_own_bytes", "Anonymous, shared and locked memory."},
+    {CGP_STAT_MEMORY_RESIDENT_BYTES, "memory_resident_bytes", "Own memory and mapped files."},
     {CGP_STAT_MEMORY_CACHE_BYTES, "memory_cache_bytes", "File cache."},
     {CGP_STAT_MEMORY_KERNEL_BYTES, "memory_kernel_bytes", "Kernel memory."},
     {CGP_STAT_MEMORY_CHARGED_BYTES, "memory_charged_bytes", "All that counts against the limit."},
     {CGP_STAT_MEMORY_PEAK_BYTES, "memory_peak_bytes", "Peak of charged memory, with file cache."},
-    {CGP_STAT_MEMORY_OWN_PEAK_BYTES, "memory_own_peak_bytes", "Estimated peak of own memory."},
+    {CGP_STAT_MEMORY_OWN_PEAK_BYTES, "memory_own_peak_bytes", "Peak of own memory."},
+    {CGP_STAT_MEMORY_RESIDENT_PEAK_BYTES, "memory_resident_peak_bytes", "Peak of resident memory."},
     {CGP_STAT_SWAP_BYTES, "swap_bytes", "Swap in use."},
     {CGP_STAT_HUGETLB_BYTES, "hugetlb_bytes", "Memory in huge pages."},
     {CGP_STAT_PAGE_FAULTS, "page_faults_total", "Page faults."},
@@ -60,7 +63,7 @@ constexpr Metric limit_metrics[] = {
 
 std::string label(const char *name, const std::string &value) {
     std::string text;
-    for (const char letter : adapter::valid_utf8(value)) {
+    for (const char letter : cgp::valid_utf8(value)) {
         if (letter == '\\' || letter == '"' || letter == '\n')
             text += '\\';
         text += letter == '\n' ? 'n' : letter;
@@ -86,10 +89,10 @@ std::string value_text(std::optional<uint64_t> value, std::string_view metric = 
 std::string info_labels(const Reading &job) {
     return fmt::format(",{},{},{}", label("user", job.user.value_or("")),
                        label("state", job.state_name()),
-                       label("verdict", job.verdict ? cgp_verdict_name(job.verdict.get()) : ""));
+                       label("verdict", job.verdict ? job.verdict->name : ""));
 }
 
-// `value_of` gives "" for a figure that is absent, which gets no series.
+// `value_of` gives "" for a statistic that is absent, which gets no series.
 template <class Function>
 std::string family(const std::vector<Reading> &jobs, std::string_view name, const char *help,
                    Function value_of) {
@@ -104,7 +107,7 @@ std::string family(const std::vector<Reading> &jobs, std::string_view name, cons
                        name.ends_with("_total") ? "counter" : "gauge", series);
 }
 
-std::string exposition(std::vector<Reading> jobs) {
+std::string exposition(std::vector<Reading> jobs, std::optional<uint64_t> left) {
     // Names that are not UTF-8 can come out alike, and one repeated series spoils the whole file.
     std::set<std::string> seen;
     std::erase_if(jobs,
@@ -113,6 +116,10 @@ std::string exposition(std::vector<Reading> jobs) {
     std::string text = fmt::format(
         "# HELP cgplugin_jobs Jobs on this node.\n# TYPE cgplugin_jobs gauge\ncgplugin_jobs {}\n",
         jobs.size());
+    if (left)
+        text += fmt::format("# HELP {0} Shared memory whose cgroup is empty or removed.\n"
+                            "# TYPE {0} gauge\n{0} {1}\n",
+                            "cgplugin_memory_left_bytes", *left);
     text += family(jobs, "info", "The job's user, state and verdict so far.",
                    [](const Reading &) { return "1"; });
     text += family(jobs, "processes", "Processes.",
@@ -132,9 +139,9 @@ std::string exposition(std::vector<Reading> jobs) {
     return text;
 }
 
-std::string as_json(const std::vector<Reading> &jobs) {
+std::string as_json(const std::vector<Reading> &jobs, std::optional<uint64_t> left) {
     auto out = json_document();
-    out.key("jobs").begin_array();
+    out.member("memory_left_bytes", left).key("jobs").begin_array();
     for (const Reading &job : jobs) {
         write_reading(out.begin_object(), job);
         out.end();
@@ -145,12 +152,25 @@ std::string as_json(const std::vector<Reading> &jobs) {
 } // namespace
 
 int metrics_command(const Arguments &arguments) {
-    auto jobs = read_jobs(Tree(arguments.root));
-    const std::string text = arguments.json ? as_json(jobs) : exposition(std::move(jobs));
-    if (arguments.output.empty() || arguments.output == "-")
-        print(text);
-    else
-        adapter::replace_file(arguments.output, text, 0644, adapter::Durable::no);
+    const auto collect = [&] {
+        const Tree tree(arguments.root);
+        auto jobs = read_jobs(tree);
+        const auto left = left_shared_memory(tree);
+        return arguments.json ? as_json(jobs, left) : exposition(std::move(jobs), left);
+    };
+    if (arguments.output.empty() || arguments.output == "-") {
+        print(collect());
+        return 0;
+    }
+    try {
+        cgp::replace_file(arguments.output, collect(), {.durable = false});
+    } catch (const std::exception &) {
+        // Prometheus would go on taking the last run's statistics for current ones.
+        boost::system::error_code ignored;
+        if (is_regular_file(boost::filesystem::symlink_status(arguments.output, ignored)))
+            boost::filesystem::remove(arguments.output, ignored);
+        throw;
+    }
     return 0;
 }
 

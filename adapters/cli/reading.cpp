@@ -5,7 +5,7 @@
 #include "system.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -33,15 +33,24 @@ void add_limits(cgp_group *group, std::vector<Limit> &all) {
     }
 }
 
-void add_verdict(cgp_group *group, adapter::Verdict &worst) {
-    cgp_verdict *raw = nullptr;
-    cgp_group_verdict(group, &raw, nullptr);
-    adapter::Verdict verdict(raw);
-    if (verdict && (!worst || cgp_verdict_code(worst.get()) == CGP_VERDICT_OK))
-        worst = std::move(verdict);
+void add_verdict(const Tree &tree, cgp_group *group, Reading &reading) try {
+    const std::optional<Job> &job = reading.target.job;
+    if (!reading.was_hit())
+        reading.verdict =
+            job ? scheduler_of(*job).verdict(tree, *job, group) : adapter::library_verdict(group);
+} catch (const cgp::Error &) { // NOLINT(bugprone-empty-catch): the rest is worth showing
 }
 
-void add_part(cgp_group *group, Reading &reading) {
+// Deeper than a job's steps, a group that is not frozen holds the scheduler's own processes.
+bool is_suspended(const Tree &tree, const Reading &reading) {
+    const auto &[job, path] = reading.target;
+    return job &&
+           (path == job->path || parent_path(path) == job->path ||
+            (reading.state & CGP_STATE_FROZEN) != 0) &&
+           scheduler_of(*job).is_suspended(tree, *job);
+}
+
+void add_part(const Tree &tree, cgp_group *group, Reading &reading) {
     uint32_t state = 0;
     call(cgp_group_state, group, &state);
     reading.state |= state;
@@ -51,7 +60,7 @@ void add_part(cgp_group *group, Reading &reading) {
     reading.parts.push_back(adapter::make<adapter::Stats>(cgp_stats_new));
     call(cgp_group_sample, group, CGP_SAMPLE_ALL, reading.parts.back().get());
     reading.time = std::chrono::steady_clock::now();
-    add_verdict(group, reading.verdict);
+    add_verdict(tree, group, reading);
 }
 
 // A scheduler's own processes are root's, so any other user is the job's.
@@ -63,7 +72,7 @@ std::optional<std::string> owner(const std::vector<int32_t> &pids) {
     return uid ? std::optional(user_name(*uid)) : std::nullopt;
 }
 
-void write_limit_value(adapter::json::Writer &out, const Limit &limit) {
+void write_limit_value(cgp::json::Writer &out, const Limit &limit) {
     if (!limit.list.empty())
         out.value(limit.list);
     else if (limit.value == CGP_UNLIMITED)
@@ -72,7 +81,7 @@ void write_limit_value(adapter::json::Writer &out, const Limit &limit) {
         out.value(limit.value);
 }
 
-void write_limits(adapter::json::Writer &out, const std::vector<Limit> &limits) {
+void write_limits(cgp::json::Writer &out, const std::vector<Limit> &limits) {
     out.key("limits").begin_object();
     for (uint32_t key = 1; cgp_limit_name(key) != nullptr; ++key) {
         const LimitFlag *flag = find_limit_flag(key);
@@ -138,6 +147,8 @@ std::optional<double> Reading::granted_cpus() const {
 }
 
 const char *Reading::state_name() const {
+    if (suspended)
+        return "suspended";
     if ((state & CGP_STATE_FROZEN) != 0)
         return "frozen";
     return (state & CGP_STATE_POPULATED) != 0 ? "running" : "empty";
@@ -151,8 +162,8 @@ std::optional<Reading> read_target(const Tree &tree, const Target &target) {
     try {
         for (const std::string &path : paths)
             if (const adapter::Group group = tree.open(path))
-                add_part(group.get(), reading);
-    } catch (const adapter::Failure &failure) {
+                add_part(tree, group.get(), reading);
+    } catch (const cgp::Error &failure) {
         if (failure.code() != CGP_E_GONE)
             throw;
         return std::nullopt;
@@ -160,6 +171,7 @@ std::optional<Reading> read_target(const Tree &tree, const Target &target) {
     if (reading.parts.empty())
         return std::nullopt;
     reading.user = owner(reading.pids);
+    reading.suspended = is_suspended(tree, reading);
     return reading;
 }
 
@@ -169,7 +181,7 @@ std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targe
         try {
             if (auto reading = read_target(tree, target))
                 readings.push_back(std::move(*reading));
-        } catch (const adapter::Failure &failure) {
+        } catch (const cgp::Error &failure) {
             tell(fmt::format("leaving out {}: {}", target.name(), failure.what()));
         }
     }
@@ -183,19 +195,30 @@ std::vector<Reading> read_jobs(const Tree &tree) {
     return read_all(tree, targets);
 }
 
-void write_identity(adapter::json::Writer &out, const Target &target) {
+std::optional<uint64_t> left_shared_memory(const Tree &tree) {
+    const adapter::Group top = tree.open(tree.root_path());
+    const auto stats = adapter::make<adapter::Stats>(cgp_stats_new);
+    if (top)
+        call(cgp_group_sample, top.get(), CGP_SAMPLE_GROUPS, stats.get());
+    return adapter::statistic(stats.get(), CGP_STAT_MEMORY_LEFT_BYTES);
+}
+
+void write_identity(cgp::json::Writer &out, const Target &target) {
     out.member("name", target.name())
         .member("scheduler", target.job ? target.job->scheduler.c_str() : nullptr)
         .member("job", target.job ? target.job->id.c_str() : nullptr)
         .member("cgroup", target.path);
 }
 
-void write_reading(adapter::json::Writer &out, const Reading &reading) {
+void write_reading(cgp::json::Writer &out, const Reading &reading) {
     write_identity(out, reading.target);
     out.member("user", reading.user)
         .member("state", reading.state_name())
         .member("processes", reading.pids.size());
-    adapter::report::write_verdict(out, reading.verdict.get());
+    if (reading.verdict)
+        adapter::write_verdict(out, *reading.verdict);
+    else
+        adapter::report::write_verdict(out, nullptr);
     write_limits(out, reading.limits);
     std::vector<const cgp_stats *> parts;
     parts.reserve(reading.parts.size());
@@ -204,13 +227,13 @@ void write_reading(adapter::json::Writer &out, const Reading &reading) {
     adapter::report::write_stats(out, parts);
 }
 
-adapter::json::Writer json_document() {
-    adapter::json::Writer out(adapter::json::Writer::Style::pretty);
+cgp::json::Writer json_document() {
+    cgp::json::Writer out(cgp::json::Writer::Style::pretty);
     out.begin_object().member("version", adapter::report::version);
     return out;
 }
 
-std::string finish(adapter::json::Writer &document) {
+std::string finish(cgp::json::Writer &document) {
     return document.end().str() + "\n";
 }
 

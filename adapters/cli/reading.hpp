@@ -1,7 +1,7 @@
 // One look at a job or group: what it may use, what it uses, and what hit it.
 #pragma once
 
-#include "common/json.hpp"
+#include "base/json.hpp"
 #include "tree.hpp"
 
 #include <chrono>
@@ -20,10 +20,11 @@ struct Reading {
     std::chrono::steady_clock::time_point time;
     std::optional<std::string> user;
     uint32_t state = 0;
+    bool suspended = false; // by its scheduler
     std::vector<int32_t> pids;
     std::vector<Limit> limits; // effective
     std::vector<adapter::Stats> parts;
-    adapter::Verdict verdict; // null where this host cannot give one
+    std::optional<adapter::JobVerdict> verdict; // nothing where this host cannot give one
 
     std::optional<uint64_t> stat(uint32_t key) const;
     uint32_t quality(uint32_t key) const;
@@ -33,6 +34,9 @@ struct Reading {
     // The CPUs it can keep busy, by its cpuset and its quota.
     std::optional<double> granted_cpus() const;
     const char *state_name() const;
+    bool is_running() const { return state == CGP_STATE_POPULATED && !suspended; }
+    // By a limit.
+    bool was_hit() const { return verdict && verdict->code != CGP_VERDICT_OK; }
 };
 
 // Nothing if the group is gone.
@@ -40,14 +44,16 @@ std::optional<Reading> read_target(const Tree &tree, const Target &target);
 // Passes over groups that have ended. One that cannot be read is reported, and hides no other.
 std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targets);
 std::vector<Reading> read_jobs(const Tree &tree);
+// The shared memory in the whole tree whose groups are empty or removed.
+std::optional<uint64_t> left_shared_memory(const Tree &tree);
 
 // Add members to an open object.
-void write_identity(adapter::json::Writer &out, const Target &target);
-void write_reading(adapter::json::Writer &out, const Reading &reading);
+void write_identity(cgp::json::Writer &out, const Target &target);
+void write_reading(cgp::json::Writer &out, const Reading &reading);
 
 // An object with its "version", still open.
-adapter::json::Writer json_document();
-std::string finish(adapter::json::Writer &document);
+cgp::json::Writer json_document();
+std::string finish(cgp::json::Writer &document);
 
 // "2 MiB" for a page size, "8:0" for a disk.
 std::string qualifier_text(const Limit &limit);

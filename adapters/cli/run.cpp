@@ -4,16 +4,19 @@
 #include "ending.hpp"
 #include "layout.hpp"
 #include "limit_flags.hpp"
+#include "report_file.hpp"
 #include "supervise.hpp"
 #include "system.hpp"
 #include "text.hpp"
 
-#include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
+#include <thread>
 
 namespace cli {
 namespace {
@@ -29,27 +32,17 @@ struct Exit {
     std::optional<int> signal_number;
     uint64_t wall_usec = 0;
     bool started = false;
+    pid_t stuck_child = 0; // we gave up waiting for it
 };
 
-// Opened before the command starts, so that hours of work do not end in "no such directory".
-adapter::Descriptor open_report(const std::string &path) {
-    if (path.empty())
-        return adapter::Descriptor();
-    // Our own streams are written where they stand, and never truncated.
-    const int stream = path == "-" || path == "/dev/stdout" ? STDOUT_FILENO
-                       : path == "/dev/stderr"              ? STDERR_FILENO
-                                                            : -1;
-    // Signals are held by now, so the open must not wait for a pipe's reader.
-    constexpr int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-    adapter::Descriptor file(stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 0)
-                                         : open(path.c_str(), flags, 0666));
-    if (!file || (stream < 0 && fcntl(file.get(), F_SETFL, 0) != 0))
-        adapter::fail_errno("write the report to", path);
-    return file;
+Exit exit_with(int wait_status, uint64_t wall_usec) {
+    if (WIFSIGNALED(wait_status))
+        return {128 + WTERMSIG(wait_status), WTERMSIG(wait_status), wall_usec, true};
+    return {WEXITSTATUS(wait_status), std::nullopt, wall_usec, true};
 }
 
 std::string report_text(const Arguments &arguments, const Exit &exit, const Ending &ending) {
-    adapter::json::Writer out(adapter::json::Writer::Style::pretty);
+    cgp::json::Writer out(cgp::json::Writer::Style::pretty);
     out.begin_object()
         .member("version", adapter::report::version)
         .member("command", arguments.command)
@@ -60,9 +53,11 @@ std::string report_text(const Arguments &arguments, const Exit &exit, const Endi
     return out.end().str() + "\n";
 }
 
-// A new scope would take the command out of the job that the caller is in, and out of its limits.
+// CGP_ROOT_AUTO never escapes the caller's limits, but would leave a job that has none.
 adapter::Context open_context(const Arguments &arguments, const Confinement &confinement) {
     auto options = temporary_root(arguments.root, accounting_controllers);
+    if (host_has_huge_pages())
+        options.controllers |= CGP_CONTROLLER_HUGETLB;
     confinement.add_controllers(options);
     std::optional<Job> enclosing;
     for (const std::string &path : process_cgroups(getpid()))
@@ -73,7 +68,7 @@ adapter::Context open_context(const Arguments &arguments, const Confinement &con
     options.root = CGP_ROOT_SELF;
     try {
         return adapter::make<adapter::Context>(cgp_context_open, &options);
-    } catch (const adapter::Failure &failure) {
+    } catch (const cgp::Error &failure) {
         fail(
             fmt::format("the command must stay inside the job {}, and cannot get a group there: {}",
                         enclosing->name(), failure.what()));
@@ -89,7 +84,7 @@ adapter::Group create_group(const Arguments &arguments, Confinement &confinement
             const auto root = adapter::make<adapter::Group>(cgp_context_root, context.get());
             return confinement.create(context.get(), root.get(),
                                       run_group_name(getpid(), namesakes));
-        } catch (const adapter::Failure &failure) {
+        } catch (const cgp::Error &failure) {
             if (attempt == 99 || (failure.code() != CGP_E_EXISTS && failure.code() != CGP_E_GONE))
                 throw;
             // A namesake is that of a killed `run`, or of one in another pid namespace. A root is
@@ -102,38 +97,62 @@ adapter::Group create_group(const Arguments &arguments, Confinement &confinement
     }
 }
 
-Exit execute(const std::vector<std::string> &command, cgp_group *group, Signals &signals,
-             cgp_watch *watch) {
-    // Interrupted while setting up: there is no command yet to pass the signal to.
-    while (const auto info = signals.next())
-        if (const int number = static_cast<int>(info->ssi_signo); asks_to_end(info->ssi_signo))
+Exit execute(const Arguments &arguments, cgp_group *group, Signals &signals, cgp_watch *watch,
+             const std::function<void()> &if_killed) {
+    // These came while setting up, when there was no command to get them.
+    std::vector<int> early;
+    while (const auto info = signals.next()) {
+        const int number = static_cast<int>(info->ssi_signo);
+        if (asks_to_end(info->ssi_signo))
             return {128 + number, number};
+        if (!is_about_child(*info))
+            early.push_back(number);
+    }
 
+    const std::vector<std::string> &command = arguments.command;
     std::vector<const char *> argv;
     argv.reserve(command.size() + 1);
     for (const std::string &word : command)
         argv.push_back(word.c_str());
     argv.push_back(nullptr);
     auto options = adapter::options<cgp_spawn_options>();
-    options.flags = CGP_SPAWN_SEARCH_PATH | CGP_SPAWN_KEEP_IGNORED;
+    options.flags = CGP_SPAWN_SEARCH_PATH | CGP_SPAWN_KEEP_IGNORED |
+                    (arguments.private_tmp ? CGP_SPAWN_PRIVATE_TMP : 0);
+    options.blocked_signals = signals.blocked_before();
     const auto start = std::chrono::steady_clock::now();
     int32_t child = 0;
     try {
         adapter::call(cgp_group_spawn, group, argv.data(), &options, &child);
-    } catch (const adapter::Failure &failure) {
+    } catch (const cgp::Error &failure) {
         tell(failure.what());
         if (failure.code() != CGP_E_EXEC)
             return {exit_run_failure};
         // The statuses that a shell gives such a command.
-        return {failure.error_number() == ENOENT ? 127 : 126};
+        return {failure.number() == ENOENT ? 127 : 126};
     }
 
-    const int status = supervise(child, group, signals, watch);
+    for (const int number : early)
+        kill(child, number);
+    const auto status = supervise(child, group, signals, watch, arguments.timeout_ms(), if_killed);
     const auto wall = static_cast<uint64_t>((std::chrono::steady_clock::now() - start) /
                                             std::chrono::microseconds(1));
-    if (WIFSIGNALED(status))
-        return {128 + WTERMSIG(status), WTERMSIG(status), wall, true};
-    return {WEXITSTATUS(status), std::nullopt, wall, true};
+    return status ? exit_with(*status, wall) : Exit{exit_run_failure, {}, wall, true, child};
+}
+
+Exit reap_if_killed(const Exit &stuck) {
+    // A process leaves its cgroup a moment before it can be waited for.
+    for (int round = 0; round < 10; ++round) {
+        if (int status = 0; waitpid(stuck.stuck_child, &status, WNOHANG) > 0)
+            return exit_with(status, stuck.wall_usec);
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    }
+    return stuck;
+}
+
+uint32_t largest_child_kib() {
+    rusage children{};
+    getrusage(RUSAGE_CHILDREN, &children);
+    return static_cast<uint32_t>(std::min<long>(children.ru_maxrss, UINT32_MAX));
 }
 
 void summarise(const Arguments &arguments, const Exit &exit, const cgp_outcome *outcome) {
@@ -141,38 +160,74 @@ void summarise(const Arguments &arguments, const Exit &exit, const cgp_outcome *
         outcome != nullptr && cgp_verdict_code(cgp_outcome_verdict(outcome)) != CGP_VERDICT_OK;
     if (!hit && (arguments.quiet || !exit.started))
         return;
-    tell(fmt::format("{} {} after {}", arguments.command.front(),
-                     exit.signal_number ? "was killed by " + signal_name(*exit.signal_number)
-                                        : fmt::format("exited with status {}", exit.code),
+    const std::string how = exit.signal_number ? "was killed by " + signal_name(*exit.signal_number)
+                            : exit.stuck_child != 0
+                                ? "has not ended"
+                                : fmt::format("exited with status {}", exit.code);
+    tell(fmt::format("{} {} after {}", arguments.command.front(), how,
                      duration_text(exit.wall_usec)));
     for (const std::string &line : summary_lines(outcome))
         tell(line);
 }
 
+// The signal to die of, since a shell, make or xargs stops for that and not for a status. A kill
+// for lack of memory is the limit's doing, and has the status 137.
+std::optional<int> signal_to_repeat(const Exit &exit, const cgp_outcome *outcome,
+                                    Signals &signals) {
+    // The command has missed a Ctrl-C that came while we cleaned up.
+    while (const auto info = signals.next())
+        if (info->ssi_signo == SIGINT && info->ssi_code == SI_KERNEL && asks_to_end(SIGINT))
+            return SIGINT;
+    if (exit.signal_number == SIGKILL && outcome != nullptr &&
+        adapter::statistic(cgp_outcome_stats(outcome), CGP_STAT_OOM_KILLS) > 0U)
+        return std::nullopt;
+    return exit.signal_number;
+}
+
 } // namespace
 
 int run_command(const Arguments &arguments) {
+    discard_report(arguments.output);
     if (arguments.command.empty())
         fail("no command to run; give one after --, as in: cgplugin run --memory 64M -- ./program");
     Confinement confinement(arguments.limits);
-    Signals signals;
+    Signals signals(Signals::Hold::all);
 
     adapter::Context context;
     ScopedGroup group(create_group(arguments, confinement, context));
-    const adapter::Watch watch = confinement.sets(CGP_LIMIT_OOM_KILL_ALL)
-                                     ? watch_on_v1(context.get(), group.get())
-                                     : nullptr;
-    const adapter::Descriptor report = open_report(arguments.output);
+    // Also without --oom-kill-all, which `limit` may add.
+    adapter::Watch watch = watch_on_v1(context.get(), group.get());
+    const ReportFile report(arguments.output);
 
-    const Exit exit = execute(arguments.command, group.get(), signals, watch.get());
-    const Ending ending = group.end(arguments.timeout_ms());
+    // SIGKILL cannot be passed on, but must end the command as it would have without us.
+    const auto if_killed = [&] {
+        group.end(arguments.timeout_ms(), 0);
+        watch.reset();
+        context.reset();
+        // Only a process that has opened a temporary root removes it on closing.
+        open_context(arguments, confinement);
+    };
+    Exit exit = execute(arguments, group.get(), signals, watch.get(), if_killed);
+    // The timeout has been spent on a stuck command, so SIGKILL gets only a moment.
+    const Ending ending = group.end(exit.stuck_child != 0 ? std::min(arguments.timeout_ms(), 1000U)
+                                                          : arguments.timeout_ms(),
+                                    largest_child_kib());
+    if (exit.stuck_child != 0)
+        exit = reap_if_killed(exit);
     summarise(arguments, exit, ending.outcome.get());
-    // GONE: an administrator destroyed the group, and with it the command.
-    const bool clean = ending.code == CGP_OK || ending.code == CGP_E_GONE;
     if (ending.code != CGP_OK)
         tell(ending.error);
-    if (report)
-        adapter::write_all(report.get(), report_text(arguments, exit, ending), arguments.output);
+    report.write(report_text(arguments, exit, ending));
+
+    // Closing the last handle removes a temporary root, and a signal runs no destructor.
+    watch.reset();
+    context.reset();
+    // GONE: an administrator destroyed the group, and with it the command.
+    const bool clean = ending.removed();
+    // Ctrl-C must end a script even if something has survived.
+    if (const auto number = signal_to_repeat(exit, ending.outcome.get(), signals);
+        number && (clean || number == SIGINT))
+        take_default_action(*number);
     return clean ? exit.code : exit_run_failure;
 }
 

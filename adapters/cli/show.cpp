@@ -1,29 +1,35 @@
 #include "commands.hpp"
+#include "common/memory.hpp"
 #include "limit_flags.hpp"
 #include "reading.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 namespace cli {
 namespace {
 
-struct Figure {
+using Gpus = std::optional<std::vector<std::string>>;
+
+struct ShownStatistic {
     uint32_t key;
     const char *label;
     bool shown_when_zero;
 };
 
-constexpr Figure figures[] = {
+constexpr ShownStatistic shown_statistics[] = {
     {CGP_STAT_CPU_USER_USEC, "CPU time, user", true},
     {CGP_STAT_CPU_SYSTEM_USEC, "CPU time, system", true},
     {CGP_STAT_CPU_THROTTLED_USEC, "held back by the quota", false},
     {CGP_STAT_MEMORY_OWN_BYTES, "own memory", true},
     {CGP_STAT_MEMORY_OWN_PEAK_BYTES, "own memory, peak", true},
+    {CGP_STAT_MEMORY_RESIDENT_BYTES, "resident memory", true},
+    {CGP_STAT_MEMORY_RESIDENT_PEAK_BYTES, "resident memory, peak", true},
     {CGP_STAT_MEMORY_CACHE_BYTES, "file cache", true},
     {CGP_STAT_MEMORY_CHARGED_BYTES, "charged memory", true},
     {CGP_STAT_MEMORY_PEAK_BYTES, "charged memory, peak", true},
+    {CGP_STAT_MEMORY_LEFT_BYTES, "left in shared memory", false},
     {CGP_STAT_SWAP_BYTES, "swap", false},
     {CGP_STAT_HUGETLB_BYTES, "huge pages", false},
     {CGP_STAT_PIDS, "threads", true},
@@ -83,20 +89,19 @@ void add_limit_rows(const Reading &reading, std::vector<Row> &rows) {
                      {limit_text(reading, limit, flag.unit)}});
 }
 
-std::string figure_text(const Reading &reading, uint32_t key, uint64_t value) {
+std::string statistic_text(const Reading &reading, uint32_t key, uint64_t value) {
     const std::string_view name = cgp_stat_name(key);
     std::string text = name.ends_with("_bytes")  ? adapter::size_text(value)
                        : name.ends_with("_usec") ? duration_text(value)
                                                  : std::to_string(value);
-    if (reading.quality(key) != CGP_QUALITY_EXACT)
-        text.insert(0, reading.quality(key) == CGP_QUALITY_ESTIMATED ? "about " : "at least ");
+    text.insert(0, adapter::qualifier_of(reading.quality(key)));
     const uint64_t limit = reading.limit_value(CGP_LIMIT_MEMORY_MAX_BYTES).value_or(0);
     if (limit > 0 && (key == CGP_STAT_MEMORY_OWN_BYTES || key == CGP_STAT_MEMORY_OWN_PEAK_BYTES))
         text += fmt::format(" ({}% of the limit)", value * 100 / limit);
     return text;
 }
 
-std::vector<std::string> description(const Reading &reading) {
+std::vector<std::string> description(const Reading &reading, const Gpus &gpus) {
     std::vector<Row> rows{
         {{reading.target.job ? "Job" : "Group", Style::bold}, {reading.target.name(), Style::bold}},
         {{"  user"}, {reading.user.value_or("-")}},
@@ -106,17 +111,18 @@ std::vector<std::string> description(const Reading &reading) {
         {{"  cgroup"}, {reading.target.path}},
         heading_row({"Limits"})};
     add_limit_rows(reading, rows);
+    if (gpus && !gpus->empty())
+        rows.push_back({{"  GPUs"}, {join(*gpus, ",")}});
     rows.push_back(heading_row({"Use"}));
-    for (const Figure &figure : figures)
-        if (const auto value = reading.stat(figure.key);
-            value && (*value > 0 || figure.shown_when_zero))
+    for (const ShownStatistic &shown : shown_statistics)
+        if (const auto value = reading.stat(shown.key);
+            value && (*value > 0 || shown.shown_when_zero))
             rows.push_back(
-                {{std::string("  ") + figure.label}, {figure_text(reading, figure.key, *value)}});
-    if (const cgp_verdict *verdict = reading.verdict.get())
-        rows.push_back(
-            {{"Verdict so far", Style::bold},
-             {fmt::format("{}: {}", cgp_verdict_name(verdict), cgp_verdict_sentence(verdict)),
-              cgp_verdict_code(verdict) == CGP_VERDICT_OK ? Style::good : Style::bad}});
+                {{std::string("  ") + shown.label}, {statistic_text(reading, shown.key, *value)}});
+    if (const auto &verdict = reading.verdict)
+        rows.push_back({{"Verdict so far", Style::bold},
+                        {fmt::format("{}: {}", verdict->name, verdict->sentence),
+                         reading.was_hit() ? Style::bad : Style::good}});
     return table_lines(rows, "ll");
 }
 
@@ -135,12 +141,14 @@ int show_command(const Arguments &arguments) {
     const auto reading = read_target(tree, target);
     if (!reading)
         fail(fmt::format("there is no group {}; 'cgplugin ls' lists them", target.name()));
+    const Gpus gpus =
+        target.job ? scheduler_of(*target.job).gpus(tree, *target.job, target.path) : std::nullopt;
     if (arguments.json) {
         auto out = json_document();
         write_reading(out, *reading);
-        print(finish(out.member("pids", reading->pids)));
+        print(finish(out.member("gpus", gpus).member("pids", reading->pids)));
     } else {
-        print_lines(description(*reading));
+        print_lines(description(*reading, gpus));
     }
     return 0;
 }

@@ -1,7 +1,7 @@
 // Signals, taken from a descriptor instead of by handlers.
 #pragma once
 
-#include "common/files.hpp"
+#include "base/fd.hpp"
 
 #include <sys/signalfd.h>
 
@@ -11,22 +11,36 @@
 
 namespace cli {
 
-// Holds back every signal but faults and the terminal's TTIN and TTOU, for the rest of the
-// program's life, so that none ends it before it has cleaned up.
+// Holds back signals for the rest of the program's life, so that none ends it before it has
+// cleaned up. The kernel still delivers a real fault.
 class Signals {
 public:
-    Signals();
+    // Holding TTIN and TTOU would let a program in the background take the terminal over.
+    enum class Hold { all_but_terminal_access, all };
+    explicit Signals(Hold hold = Hold::all_but_terminal_access);
     int descriptor() const { return descriptor_.get(); }
     std::optional<signalfd_siginfo> next();
+    // The mask that the program was started with: bit N-1 for signal N.
+    uint64_t blocked_before() const;
 
 private:
-    adapter::Descriptor descriptor_;
+    cgp::Fd descriptor_;
+    sigset_t before_{};
 };
 
 // HUP, INT, QUIT or TERM, unless the caller ignores it, as nohup does.
 bool asks_to_end(uint32_t signal_number);
-// Stops as SIGTSTP would have, and returns once continued.
-void stop_self();
+// A SIGCHLD from the kernel, and not from kill(2).
+bool is_about_child(const signalfd_siginfo &info);
+// TSTP, TTIN or TTOU.
+bool is_terminal_stop(int signal_number);
+bool is_pending(int signal_number);
+// Stops or ends as the signal does by default, without a core file. It returns once continued, or
+// if the kernel discards the signal, as it does for the first process of a pid namespace.
+void take_default_action(int signal_number);
+inline void stop_self() {
+    take_default_action(SIGTSTP);
+}
 
 // "TERM", "SIGTERM", "term" or "15".
 int signal_from_text(const std::string &text);

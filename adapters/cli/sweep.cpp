@@ -1,12 +1,12 @@
 #include "access.hpp"
+#include "base/files.hpp"
 #include "commands.hpp"
-#include "common/files.hpp"
 #include "common/text.hpp"
 #include "keep_list.hpp"
 #include "reading.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -25,8 +25,8 @@ KeepList read_keep_list(const Arguments &arguments) {
     for (const std::string &text : arguments.keep)
         list.add(text);
     if (const std::string &file = arguments.keep_file; !file.empty())
-        list.add(adapter::decode_text(
-            adapter::read_file(file == "-" ? "/dev/stdin" : file, size_t{16} << 20U), file));
+        list.add(cgp::plain_text(
+            cgp::read_input(file == "-" ? "/dev/stdin" : file, size_t{16} << 20U), file));
     // A query of the scheduler that fails prints nothing, just as one on an idle node does.
     if (list.empty() && !arguments.keep_none)
         fail("the list of jobs to keep is empty; name them with --keep or --keep-from, and add "
@@ -143,7 +143,7 @@ int sweep_command(const Arguments &arguments) {
             static_cast<uint32_t>(end_ms - std::min(end_ms - 1, cgp_clock_usec() / 1000));
         try {
             sweep_parent(tree, parent, orphans, options, results);
-        } catch (const adapter::Failure &failure) {
+        } catch (const cgp::Error &failure) {
             // If the parent has gone meanwhile, so have its orphans.
             if (failure.code() != CGP_E_GONE)
                 for (const Job &job : orphans)

@@ -1,30 +1,22 @@
-// What /proc says about the host and its processes. A process may end at any moment, so its
-// files read as empty when they cannot be read.
+// The host, its processes and its users.
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
+#include "common/proc.hpp"
 
 namespace cli {
 
+using adapter::daemons_named;
+using adapter::ids_in;
+using adapter::is_stopped;
+using adapter::process_cgroups;
+using adapter::process_file;
+using adapter::process_name;
+using adapter::process_user;
+using adapter::status_field;
+
 bool host_has_swap();
+bool host_has_huge_pages();
 bool systemd_is_running();
-
-// The numbered entries of a directory such as /proc or /proc/PID/task, sorted.
-std::vector<int32_t> ids_in(const std::string &directory);
-std::string process_file(int32_t pid, const std::string &name);
-std::string process_name(int32_t pid);
-// The real user.
-std::optional<uint32_t> process_user(int32_t pid);
-// Its cgroup in each tree, the deepest first.
-std::vector<std::string> process_cgroups(int32_t pid);
-// Root's processes of this name. Any user can name a process "slurmd".
-std::vector<int32_t> daemons_named(const std::string &name);
-
-// The job number of a slurmstepd; nothing for another process.
-std::optional<std::string> stepd_job(int32_t pid);
 
 // The number, if the user has no name.
 std::string user_name(uint32_t uid);

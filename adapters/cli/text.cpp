@@ -1,21 +1,20 @@
 #include "text.hpp"
 
-#include "common/files.hpp"
+#include "base/files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <stdexcept>
 
 namespace cli {
 namespace {
 
 std::string printable(std::string_view text) {
-    return adapter::printable(text, 4096);
+    return cgp::printable(text, 4096);
 }
 
 bool starts_character(char byte) {
@@ -40,16 +39,6 @@ bool colour_wanted() {
 
 } // namespace
 
-std::vector<std::string> split(std::string_view text, std::string_view separators) {
-    std::vector<std::string> pieces;
-    for (size_t start = text.find_first_not_of(separators); start != std::string_view::npos;) {
-        const size_t end = text.find_first_of(separators, start);
-        pieces.emplace_back(text.substr(start, end - start));
-        start = text.find_first_not_of(separators, end);
-    }
-    return pieces;
-}
-
 std::string join_some(std::vector<std::string> pieces) {
     constexpr size_t most = 8;
     if (pieces.size() <= most)
@@ -57,10 +46,6 @@ std::string join_some(std::vector<std::string> pieces) {
     const size_t rest = pieces.size() - most;
     pieces.resize(most);
     return fmt::format("{} and {} more", join(pieces, ", "), rest);
-}
-
-bool comes_before(const std::string &one, const std::string &other) {
-    return strverscmp(one.c_str(), other.c_str()) < 0;
 }
 
 std::string duration_text(uint64_t usec) {
@@ -128,7 +113,7 @@ std::vector<std::string> table_lines(const std::vector<Row> &rows, std::string_v
 }
 
 void print(std::string_view text) {
-    adapter::write_all(STDOUT_FILENO, text, "standard output");
+    cgp::write_all(STDOUT_FILENO, text, "standard output");
 }
 
 void print_lines(const std::vector<std::string> &lines) {

@@ -1,20 +1,18 @@
-// Text for people: reading words, and writing figures, tables and messages.
+// Text for people: reading words, and writing statistics, tables and messages.
 #pragma once
 
 #include "common/text.hpp"
 
 namespace cli {
 
+using adapter::comes_before;
 using adapter::join;
-using adapter::lower_case;
-using adapter::whole_number;
+using adapter::split;
+using cgp::lowercase;
+using cgp::whole_number;
 
-// The non-empty pieces between any of the separators.
-std::vector<std::string> split(std::string_view text, std::string_view separators);
 // As join, but a long list ends with "and N more".
 std::string join_some(std::vector<std::string> pieces);
-// Orders "job_9" before "job_10".
-bool comes_before(const std::string &one, const std::string &other);
 
 // "0.25 s", "3m07s", "12h05m".
 std::string duration_text(uint64_t usec);

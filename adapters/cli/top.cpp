@@ -4,7 +4,7 @@
 #include "screen.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -96,8 +96,8 @@ Row row_of(const Entry &entry) {
     const auto own = job.stat(CGP_STAT_MEMORY_OWN_BYTES);
     const auto limit = job.limit_value(CGP_LIMIT_MEMORY_MAX_BYTES);
     const bool near_limit = own && limit && *own >= *limit / 10 * 9;
-    const bool hit = job.verdict && cgp_verdict_code(job.verdict.get()) != CGP_VERDICT_OK;
-    const char *state = job.state == CGP_STATE_POPULATED ? "" : job.state_name();
+    const bool hit = job.was_hit();
+    const char *state = job.is_running() ? "" : job.state_name();
     Row row{{job.target.name(), hit ? Style::bad : Style::plain},
             {job.user.value_or("-")},
             {fmt::format("{}/{}", entry.rates.cpus ? fmt::format("{:.2f}", *entry.rates.cpus) : "-",
@@ -108,9 +108,10 @@ Row row_of(const Entry &entry) {
             wait_cell(entry.rates.cpu_wait),
             wait_cell(entry.rates.memory_wait),
             wait_cell(entry.rates.io_wait)};
-    if (hit || *state != '\0')
-        row.push_back({*state != '\0' ? state : cgp_verdict_name(job.verdict.get()),
-                       hit ? Style::bad : Style::dim});
+    if (*state != '\0')
+        row.push_back({state, hit ? Style::bad : Style::dim});
+    else if (job.verdict && hit)
+        row.push_back({job.verdict->name, Style::bad});
     return row;
 }
 
@@ -136,7 +137,7 @@ std::vector<std::string> frame(const std::vector<Entry> &entries, size_t width) 
 }
 
 std::string json_line(const std::vector<Entry> &entries) {
-    adapter::json::Writer out;
+    cgp::json::Writer out;
     out.begin_object().member("version", adapter::report::version).key("jobs").begin_array();
     for (const auto &[reading, rates] : entries) {
         write_reading(out.begin_object(), reading);

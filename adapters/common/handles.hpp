@@ -1,12 +1,13 @@
 // Ownership and errors of the C header, in C++ terms.
 #pragma once
 
+#include "base/error.hpp"
+
 #include <cgplugin/cgplugin.h>
 
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -38,18 +39,6 @@ using Placement = Handle<cgp_placement, cgp_placement_free>;
 using Ledger = Handle<cgp_ledger, cgp_ledger_close>;
 using Sweep = Handle<cgp_sweep, cgp_sweep_free>;
 
-class Failure : public std::runtime_error {
-public:
-    Failure(int code, const std::string &message, int error_number = 0)
-        : std::runtime_error(message), code_(code), errno_(error_number) {}
-    int code() const { return code_; }
-    int error_number() const { return errno_; }
-
-private:
-    int code_;
-    int errno_;
-};
-
 // Calls a function whose last parameter is the error, and throws that: call(cgp_group_thaw, group).
 template <class Function, class... Arguments>
 void call(Function function, Arguments... arguments) {
@@ -57,7 +46,7 @@ void call(Function function, Arguments... arguments) {
     const int code = function(arguments..., &raw);
     const Handle<cgp_error, cgp_error_free> error(raw);
     if (code != CGP_OK)
-        throw Failure(code, cgp_error_message(raw), cgp_error_errno(raw));
+        throw cgp::Error::verbatim(code, cgp_error_message(raw), {.number = cgp_error_errno(raw)});
 }
 
 // The same where a new handle precedes the error: make<Group>(cgp_group_open, root, "job").
@@ -73,7 +62,7 @@ template <class Owner, class... Arguments>
 Owner make_unless_gone(Arguments... arguments) {
     try {
         return make<Owner>(arguments...);
-    } catch (const Failure &failure) {
+    } catch (const cgp::Error &failure) {
         if (failure.code() != CGP_E_GONE)
             throw;
         return nullptr;
@@ -128,6 +117,39 @@ inline std::string size_text(uint64_t bytes) {
     char buffer[16] = "";
     cgp_size_format(bytes, buffer, sizeof buffer);
     return buffer;
+}
+
+// What cgp_group_destroy gives. There may be an outcome beside an error.
+struct Ending {
+    Outcome outcome;
+    int code = CGP_OK;
+    std::string error;
+
+    // A group that another has removed first is as good as destroyed.
+    bool removed() const { return code == CGP_OK || code == CGP_E_GONE; }
+    void throw_unless_removed() const {
+        if (!removed())
+            throw cgp::Error(code, error);
+    }
+};
+
+// `sample` is CGP_SAMPLE_* for the outcome; 0 for none, which is quicker.
+inline Ending destroy(cgp_group *group, uint32_t timeout_ms, uint32_t sample = 0,
+                      uint32_t max_rss_kib = 0) {
+    auto how = options<cgp_destroy_options>();
+    how.timeout_ms = timeout_ms;
+    how.sample = sample;
+    how.max_rss_kib = max_rss_kib;
+    Ending ending;
+    cgp_outcome *outcome = nullptr;
+    try {
+        call(cgp_group_destroy, group, &how, sample != 0 ? &outcome : nullptr);
+    } catch (const cgp::Error &failure) {
+        ending.code = failure.code();
+        ending.error = failure.what();
+    }
+    ending.outcome.reset(outcome);
+    return ending;
 }
 
 class RootLock {

@@ -6,11 +6,11 @@
 
 namespace adapter::report {
 
-void write_stats(json::Writer &out, const cgp_stats *stats) {
+void write_stats(cgp::json::Writer &out, const cgp_stats *stats) {
     write_stats(out, std::vector<const cgp_stats *>(stats != nullptr ? 1 : 0, stats));
 }
 
-void write_stats(json::Writer &out, const std::vector<const cgp_stats *> &parts) {
+void write_stats(cgp::json::Writer &out, const std::vector<const cgp_stats *> &parts) {
     std::vector<std::pair<const char *, uint32_t>> inexact;
     out.key("stats").begin_object();
     for (uint32_t key = 1; cgp_stat_name(key) != nullptr; ++key) {
@@ -28,7 +28,7 @@ void write_stats(json::Writer &out, const std::vector<const cgp_stats *> &parts)
     out.end();
 }
 
-void write_verdict(json::Writer &out, const cgp_verdict *verdict) {
+void write_verdict(cgp::json::Writer &out, const cgp_verdict *verdict) {
     if (verdict == nullptr) {
         for (const char *key : {"verdict", "verdict_sentence", "verdict_group", "verdict_certain"})
             out.key(key).null();
@@ -41,7 +41,7 @@ void write_verdict(json::Writer &out, const cgp_verdict *verdict) {
         .member("verdict_certain", cgp_verdict_certain(verdict) != 0);
 }
 
-void write_outcome(json::Writer &out, const cgp_outcome *outcome) {
+void write_outcome(cgp::json::Writer &out, const cgp_outcome *outcome) {
     write_verdict(out, outcome != nullptr ? cgp_outcome_verdict(outcome) : nullptr);
     write_stats(out, outcome != nullptr ? cgp_outcome_stats(outcome) : nullptr);
     size_t count = 0;

@@ -1,9 +1,21 @@
 // Statistics and verdicts as JSON, with the same keys in every adapter.
 #pragma once
 
-#include "common/json.hpp"
+#include "base/json.hpp"
 
 #include <cgplugin/cgplugin.h>
+
+namespace adapter {
+
+// A verdict in the words of a scheduler's users.
+struct JobVerdict {
+    uint32_t code = CGP_VERDICT_OK;
+    std::string name, sentence;
+    std::string group; // whose memory limit was hit; "" if none
+    bool certain = true;
+};
+
+} // namespace adapter
 
 namespace adapter::report {
 
@@ -14,15 +26,15 @@ constexpr int version = 1;
 //   "stats"     every statistic under its cgp_stat_name; null where absent
 //   "quality"   the cgp_quality_name of each that is present but not exact
 // With a null `stats`, every statistic is absent.
-void write_stats(json::Writer &out, const cgp_stats *stats);
+void write_stats(cgp::json::Writer &out, const cgp_stats *stats);
 // The same for a job that is several groups: each statistic comes from the first that has it.
-void write_stats(json::Writer &out, const std::vector<const cgp_stats *> &parts);
+void write_stats(cgp::json::Writer &out, const std::vector<const cgp_stats *> &parts);
 
 // Adds to an open object "verdict" (its name), "verdict_sentence", "verdict_group" (null if none)
 // and "verdict_certain". With a null `verdict`, all are null.
-void write_verdict(json::Writer &out, const cgp_verdict *verdict);
+void write_verdict(cgp::json::Writer &out, const cgp_verdict *verdict);
 
 // Adds both, and "survivors": the pids that outlived cgp_group_destroy.
-void write_outcome(json::Writer &out, const cgp_outcome *outcome);
+void write_outcome(cgp::json::Writer &out, const cgp_outcome *outcome);
 
 } // namespace adapter::report

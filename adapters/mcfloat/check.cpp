@@ -2,7 +2,7 @@
 
 #include "common/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@ namespace {
 
 // Nagios takes what follows a bar for performance data.
 std::string plain(std::string_view text) {
-    std::string result = adapter::printable(text, 600);
+    std::string result = cgp::printable(text, 600);
     std::replace(result.begin(), result.end(), '|', '/');
     return result;
 }

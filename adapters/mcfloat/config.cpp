@@ -3,7 +3,7 @@
 #include "common/text.hpp"
 #include "mcfloat/ranges.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
@@ -12,7 +12,7 @@
 namespace mcfloat {
 namespace {
 
-using adapter::json::Value;
+using cgp::json::Value;
 constexpr int64_t year_seconds = int64_t{366} * 86400;
 constexpr const char *name_rule =
     "use only letters, digits, '.', '_' and '-', and begin with a letter or digit";
@@ -25,7 +25,7 @@ std::vector<Value> entries(const Value &list) {
 }
 
 std::string plain_name(const Value &value) {
-    const std::string_view name = adapter::trim(value.string());
+    const std::string_view name = cgp::trim(value.string());
     if (!is_plain_name(name))
         value.fail(name_rule);
     return std::string(name);
@@ -60,13 +60,13 @@ std::vector<std::string> candidate_names(const Value &list) {
 // Cron, systemd and Nagios each start in a different directory.
 void read_path(const Value &root, std::string_view key, std::string &path) {
     if (const Value *value = root.find(key)) {
-        path = adapter::trim(value->string());
+        path = cgp::trim(value->string());
         if (!path.starts_with('/'))
             value->fail("write an absolute path");
     }
 }
 
-void refuse(const Value &root, const adapter::json::Words &keys, std::string_view advice) {
+void refuse(const Value &root, const cgp::json::Words &keys, std::string_view advice) {
     for (const std::string_view key : keys)
         if (const Value *value = root.find(key))
             value->fail(advice);
@@ -94,7 +94,7 @@ void read_labels(const Value &root, Config &config) {
     if (single_core)
         config.single_core_label = plain_name(*single_core);
     for (const Value *value : {single_core, multicore})
-        if (value && adapter::equal_ignoring_case(config.multicore_label, config.single_core_label))
+        if (value && cgp::equal_ignoring_case(config.multicore_label, config.single_core_label))
             value->fail("give the two pools different labels");
 }
 

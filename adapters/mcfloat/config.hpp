@@ -1,7 +1,7 @@
 // The configuration file.
 #pragma once
 
-#include "common/json.hpp"
+#include "base/json.hpp"
 #include "mcfloat/policy.hpp"
 
 namespace mcfloat {
@@ -25,9 +25,9 @@ struct Config {
     int64_t command_timeout_seconds = 60;
 };
 
-Config read_config(const adapter::json::Value &root);
+Config read_config(const cgp::json::Value &root);
 
 // Only the policy, for a site that simulates before it has set anything up.
-Policy read_policy(const adapter::json::Value &root);
+Policy read_policy(const cgp::json::Value &root);
 
 } // namespace mcfloat

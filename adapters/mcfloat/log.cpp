@@ -1,9 +1,10 @@
 #include "mcfloat/log.hpp"
 
+#include "base/files.hpp"
 #include "common/handles.hpp"
 #include "common/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fcntl.h>
 
@@ -22,7 +23,7 @@ std::string line_for(Level level, std::string_view message) {
     char stamp[32] = "";
     std::strftime(stamp, sizeof stamp, "%F %T", &local);
     return fmt::format("{},{:03} {} {}\n", stamp, now.tv_nsec / 1000000,
-                       names[static_cast<size_t>(level)], adapter::printable(message, 4000));
+                       names[static_cast<size_t>(level)], cgp::printable(message, 4000));
 }
 
 } // namespace
@@ -30,10 +31,10 @@ std::string line_for(Level level, std::string_view message) {
 Log::Log(Level threshold, std::string path) : threshold_(threshold), path_(std::move(path)) {
     if (path_.empty())
         return;
-    file_ = adapter::Descriptor(
-        open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0644));
+    file_ =
+        cgp::Fd(open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0644));
     if (!file_)
-        adapter::fail_errno("open the log file", path_);
+        throw cgp::file_error(errno, "open the log file", path_);
 }
 
 void Log::write(Level level, std::string_view message) {
@@ -42,10 +43,10 @@ void Log::write(Level level, std::string_view message) {
     const std::string line = line_for(level, message);
     try {
         if (file_)
-            adapter::write_all(file_.get(), line, path_);
-    } catch (const adapter::Failure &failure) {
+            cgp::write_all(file_.get(), line, path_);
+    } catch (const cgp::Error &failure) {
         // A full log disk must not freeze the pool.
-        file_ = adapter::Descriptor();
+        file_ = cgp::Fd();
         std::fputs(line_for(Level::error, failure.what()).c_str(), stderr);
     }
     if (!file_ || level == Level::error)

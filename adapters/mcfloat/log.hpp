@@ -1,7 +1,7 @@
 // Lines of the form "2014-05-12 10:20:01,123 INFO message". Sites' own checks read them by field.
 #pragma once
 
-#include "common/files.hpp"
+#include "base/fd.hpp"
 
 #include <cstdint>
 
@@ -24,7 +24,7 @@ private:
 
     Level threshold_;
     std::string path_;
-    adapter::Descriptor file_;
+    cgp::Fd file_;
 };
 
 } // namespace mcfloat

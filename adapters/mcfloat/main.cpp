@@ -1,4 +1,5 @@
 // The command line.
+#include "base/files.hpp"
 #include "mcfloat/check.hpp"
 #include "mcfloat/simulate/command.hpp"
 #include "mcfloat/status.hpp"
@@ -124,7 +125,7 @@ void define(CLI::App &app, Arguments &arguments) {
 }
 
 void print(std::string_view text) {
-    adapter::write_all(1, text, "standard output");
+    cgp::write_all(1, text, "standard output");
 }
 
 int report(const CheckResult &result) {
@@ -133,7 +134,7 @@ int report(const CheckResult &result) {
 }
 
 Config load_config(const Arguments &arguments) {
-    return read_config(adapter::json::parse_file(arguments.config_file));
+    return read_config(cgp::json::parse_file(arguments.config_file));
 }
 
 int dispatch(const CLI::App &app, const Arguments &arguments) {
@@ -145,9 +146,9 @@ int dispatch(const CLI::App &app, const Arguments &arguments) {
     }
     if (app.got_subcommand("simulate")) {
         const bool configured = app.count("-c") + app.get_subcommand("simulate")->count("-c") > 0;
-        print(sim::compare(
-            arguments.simulation,
-            configured ? read_policy(adapter::json::parse_file(arguments.config_file)) : Policy()));
+        print(sim::compare(arguments.simulation,
+                           configured ? read_policy(cgp::json::parse_file(arguments.config_file))
+                                      : Policy()));
         return 0;
     }
 

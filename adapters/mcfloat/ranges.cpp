@@ -3,7 +3,7 @@
 #include "common/text.hpp"
 #include "mcfloat/scan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -28,9 +28,9 @@ Names numbers_in(std::string_view list) {
     do {
         const std::string_view range = take_until(list, ',');
         const size_t dash = range.find('-');
-        const std::string_view low = adapter::trim(range.substr(0, dash));
+        const std::string_view low = cgp::trim(range.substr(0, dash));
         const std::string_view high =
-            dash == std::string_view::npos ? low : adapter::trim(range.substr(dash + 1));
+            dash == std::string_view::npos ? low : cgp::trim(range.substr(dash + 1));
         const auto first = to_count(low, INT64_MAX);
         const auto last = to_count(high, INT64_MAX);
         if (!first || !last || *first > *last || std::max(low.size(), high.size()) > max_digits)

@@ -3,7 +3,7 @@
 #include "common/text.hpp"
 #include "mcfloat/ranges.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ctime>
 #include <set>
@@ -23,7 +23,7 @@ void check_all_known(const Config &config, const std::vector<Node> &nodes) {
     throw std::runtime_error(fmt::format(
         "the scheduler does not list the candidates {}: spell them as it does{}; if they exist, "
         "its answer was cut short",
-        adapter::printable(compress_ranges({missing.begin(), missing.end()}), 200),
+        cgp::printable(compress_ranges({missing.begin(), missing.end()}), 200),
         nodes.empty() ? "" : ", remove them or set allow_missing_candidates"));
 }
 
@@ -78,7 +78,7 @@ void apply_and_confirm(Driver &driver, const Moves &moves) {
         throw std::runtime_error(fmt::format(
             "the scheduler took the commands, but {} did not move; check this user's rights, and "
             "that nothing else edits these nodes",
-            adapter::printable(compress_ranges({joining.begin(), joining.end()}), 200)));
+            cgp::printable(compress_ranges({joining.begin(), joining.end()}), 200)));
 }
 
 } // namespace
@@ -104,8 +104,7 @@ Survey survey(const Config &config, Driver &driver) {
 int run(const Config &config, bool dry_run, Log &log) {
     const char *aftermath = "Nothing was changed";
     try {
-        const adapter::Descriptor lock =
-            dry_run ? adapter::Descriptor() : lock_state(config.state_file);
+        const cgp::Fd lock = dry_run ? cgp::Fd() : lock_state(config.state_file);
         if (!dry_run && !lock) {
             log.error(fmt::format("{}: another run holds {}.lock", aftermath, config.state_file));
             return exit_busy;

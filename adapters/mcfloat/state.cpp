@@ -1,9 +1,9 @@
 #include "mcfloat/state.hpp"
 
+#include "base/files.hpp"
+#include "base/lock.hpp"
 #include "common/handles.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -12,7 +12,7 @@
 namespace mcfloat {
 namespace {
 
-namespace json = adapter::json;
+namespace json = cgp::json;
 constexpr int state_version = 1;
 
 constexpr std::pair<const char *, int64_t Counts::*> count_keys[] = {
@@ -47,7 +47,7 @@ void write_counts(json::Writer &out, const Counts &counts) {
 State load_state(const std::string &path) {
     try {
         return read_state(json::parse_file(path, {.max_bytes = size_t{16} << 20U}));
-    } catch (const adapter::Failure &error) {
+    } catch (const cgp::Error &error) {
         return {std::nullopt, std::nullopt, error.what()};
     }
 }
@@ -63,24 +63,16 @@ void save_state(const std::string &path, const Memory &memory,
         write_counts(out, last_run->counts);
         out.end();
     }
-    adapter::replace_file(path, out.end().str() + "\n");
+    cgp::replace_file(path, out.end().str() + "\n");
 }
 
-adapter::Descriptor lock_state(const std::string &path) {
+cgp::Fd lock_state(const std::string &path) {
     // Nagios reads the state as another user, whatever our umask.
     const std::string directory = path.substr(0, path.rfind('/') + 1);
     if (mkdir(directory.c_str(), 0755) == 0 ? chmod(directory.c_str(), 0755) != 0 : errno != EEXIST)
-        adapter::fail_errno("make the state directory", directory);
+        throw cgp::file_error(errno, "make the state directory", directory);
 
-    // Private, or any user could hold the lock.
-    const std::string lock_path = path + ".lock";
-    adapter::Descriptor lock(
-        open(lock_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
-    if (lock && flock(lock.get(), LOCK_EX | LOCK_NB) == 0)
-        return lock;
-    if (lock && errno == EWOULDBLOCK)
-        return adapter::Descriptor();
-    adapter::fail_errno("lock", lock_path);
+    return cgp::lock_file(path + ".lock");
 }
 
 } // namespace mcfloat

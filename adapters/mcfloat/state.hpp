@@ -1,8 +1,8 @@
 // The state file: the policy's memory, and the last complete run for `mcfloat check`.
 #pragma once
 
-#include "common/files.hpp"
-#include "common/json.hpp"
+#include "base/fd.hpp"
+#include "base/json.hpp"
 #include "mcfloat/policy.hpp"
 
 namespace mcfloat {
@@ -25,9 +25,9 @@ void save_state(const std::string &path, const Memory &memory,
                 const std::optional<LastRun> &last_run);
 
 // Makes the state's directory if need be. An empty descriptor means that another run has the lock.
-adapter::Descriptor lock_state(const std::string &path);
+cgp::Fd lock_state(const std::string &path);
 
 // As members of the open object.
-void write_counts(adapter::json::Writer &out, const Counts &counts);
+void write_counts(cgp::json::Writer &out, const Counts &counts);
 
 } // namespace mcfloat

@@ -1,6 +1,6 @@
 #include "mcfloat/status.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -69,7 +69,7 @@ std::string status_text(const Policy &policy, const Survey &found) {
 
 std::string status_json(const Survey &found) {
     const std::optional<LastRun> &last = found.state.last_run;
-    adapter::json::Writer out(adapter::json::Writer::Style::pretty);
+    cgp::json::Writer out(cgp::json::Writer::Style::pretty);
     out.begin_object().member("version", 1).member("time", found.snapshot.time);
     out.member("last_run_time", last ? std::optional(last->time) : std::nullopt);
     write_counts(out, found.plan.counts);

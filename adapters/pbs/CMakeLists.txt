@@ -18,10 +18,8 @@ set_target_properties(cgplugin_pbs_hook PROPERTIES
   OUTPUT_NAME cgplugin-pbs VERSION ${PROJECT_VERSION} SOVERSION 1 LINK_DEPENDS ${exports})
 cgp_install_rpath(cgplugin_pbs_hook ${CMAKE_INSTALL_LIBDIR})
 
-file(READ pbs_cgroups.py hook_source)
+file(READ pbs_cgroups.py hook_script)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS pbs_cgroups.py)
-configure_file(loader.py hook.py @ONLY)
-file(READ ${CMAKE_CURRENT_BINARY_DIR}/hook.py hook_script)
 configure_file(tool/hook_script.hpp.in hook_script.hpp @ONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS tool/*.cpp)

@@ -1,6 +1,8 @@
 #include "slurm/bpf_token.hpp"
 
-#include "common/files.hpp"
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/files.hpp"
 
 #include <cstdint>
 #include <fcntl.h>
@@ -16,7 +18,7 @@ constexpr int bpf_token_create = 36; // older headers lack it
 
 int checked(long result, const char *action) {
     if (result < 0)
-        fail_errno(action, subject);
+        throw cgp::file_error(errno, action, subject);
     return static_cast<int>(result);
 }
 
@@ -37,9 +39,8 @@ void configure_bpf_filesystem(int filesystem) {
 }
 
 int create_bpf_token(int filesystem) {
-    const Descriptor mount(
-        checked(::syscall(SYS_fsmount, filesystem, FSMOUNT_CLOEXEC, 0), "mount"));
-    const Descriptor top(checked(::openat(mount.get(), ".", O_RDONLY | O_CLOEXEC), "open"));
+    const cgp::Fd mount(checked(::syscall(SYS_fsmount, filesystem, FSMOUNT_CLOEXEC, 0), "mount"));
+    const cgp::Fd top(checked(::openat(mount.get(), ".", O_RDONLY | O_CLOEXEC), "open"));
     struct {
         uint32_t flags;
         int32_t filesystem;

@@ -4,35 +4,32 @@
 #include "slurm/layout.hpp"
 #include "slurm/record.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <thread>
 
 namespace adapter::slurm {
 namespace {
 
-// Every step that starts waits for a sweep, so one that is known to be stuck gets little time.
-constexpr uint32_t first_timeout_ms = 10'000;
-constexpr uint32_t retry_timeout_ms = 100;
+using namespace std::chrono_literals;
 
-Outcome destroy(cgp_group *group, uint32_t timeout_ms, bool measured) {
-    auto how = options<cgp_destroy_options>();
-    how.timeout_ms = timeout_ms;
-    cgp_outcome *raw = nullptr;
-    try {
-        call(cgp_group_destroy, group, &how, measured ? &raw : nullptr);
-    } catch (const Failure &failure) {
-        cgp_outcome_free(std::exchange(raw, nullptr));
-        if (failure.code() != CGP_E_GONE)
-            throw;
-    }
-    return Outcome(raw);
+// Enough to send SIGKILL, and for most processes to end.
+constexpr auto short_wait = 100ms;
+
+Outcome destroy(cgp_group *group, Clock::time_point deadline, bool measured) {
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
+    Ending ending =
+        adapter::destroy(group, static_cast<uint32_t>(std::max(left, short_wait).count()),
+                         measured ? CGP_SAMPLE_ALL : 0);
+    ending.throw_unless_removed();
+    return std::move(ending.outcome);
 }
 
 bool remove_if_unused(cgp_group *group) {
     try {
         call(cgp_group_remove, group);
-    } catch (const Failure &failure) {
+    } catch (const cgp::Error &failure) {
         if (failure.code() == CGP_E_BUSY)
             return false;
         if (failure.code() != CGP_E_GONE)
@@ -47,73 +44,132 @@ bool has_steps(cgp_group *job) {
                        [](const std::string &name) { return name.starts_with("step_"); });
 }
 
-void remove_job_after_last_step(const Node &node, const StepId &id, cgp_group *job) {
-    const auto steps = claimed_steps(state_directory(node.site));
+// False while the job has steps of the stock plugin's, which may not know all of our v1 trees.
+bool remove_job_after_last_step(const Node &node, const StepId &id, cgp_group *job) {
+    const auto steps = steps_with_lock_files(state_directory(node.site));
     const auto is_sibling = [&](const StepId &other) {
         return other.job_group == id.job_group && other.step != id.step;
     };
     if (std::any_of(steps.begin(), steps.end(), is_sibling))
-        return;
-    // On v1 the job's group holds the slurmstepds, and so whatever they left running. Exporters
-    // make groups of their own in it.
-    if (job && !remove_if_unused(job) && !has_steps(job))
-        destroy(job, first_timeout_ms, false);
-    if (node.v2)
-        return;
-    if (const Group owner = find_group(node.root.get(), job_levels(id, false).front()))
-        remove_if_unused(owner.get());
+        return true;
+    if (job && !remove_if_unused(job)) {
+        if (has_steps(job))
+            return node.v2;
+        // On v1 the job's group holds the slurmstepds, and so whatever they left running. Exporters
+        // make groups of their own in it.
+        destroy(job, Clock::now(), false);
+    }
+    if (!node.v2)
+        if (const Group owner = find_group(node.root.get(), job_levels(id, false).front()))
+            remove_if_unused(owner.get());
+    return true;
 }
 
-void remove_orphan(const Node &node, const StepId &id) {
-    auto claim = Claim::take(state_directory(node.site), id);
-    if (!claim)
-        return;
+// The root's lock keeps a new step from joining the job meanwhile. Every step on the node needs
+// it, so the wait for the job's last processes is outside it.
+void leave_job(const Node &node, const StepId &id, cgp_group *job, StepLock &lock,
+               Clock::time_point deadline) {
+    for (;; std::this_thread::sleep_for(2 * short_wait)) {
+        const RootLock root_lock(node.context.get());
+        try {
+            // A lock file that stays makes a later sweep look at the job again.
+            if (remove_job_after_last_step(node, id, job))
+                lock.remove();
+            return;
+        } catch (const cgp::Error &failure) {
+            if (failure.code() != CGP_E_TIMED_OUT || Clock::now() >= deadline)
+                throw;
+        }
+    }
+}
+
+void destroy_and_record(const Node &node, const StepId &id, const StepGroups &groups, bool orphaned,
+                        Clock::time_point deadline) {
+    // In another job's slurmstepd an error would reach that job's standard error.
+    const Level level = orphaned ? Level::info : Level::error;
+    cgp_group *group = groups.user_group(node.v2);
+    std::optional<JobVerdict> verdict;
+    attempt(
+        "judge the step", [&] { verdict = slurm_verdict(group, groups.job.get()); }, level);
+    const Outcome outcome = destroy(group, deadline, true);
+    const auto record = [&] {
+        append_record(node.options.record_file, node.site.node_name, id, outcome.get(), verdict,
+                      orphaned);
+    };
+    if (outcome)
+        attempt("record the step", record, level);
+}
+
+struct Orphan {
+    StepId id;
+    StepLock lock;
+};
+
+std::vector<Orphan> lock_orphans(const Node &node) {
+    const std::string directory = state_directory(node.site);
+    const RootLock root_lock(node.context.get());
+    std::vector<Orphan> orphans;
+    for (StepId &id : steps_with_lock_files(directory))
+        if (auto lock = StepLock::take(directory, id))
+            orphans.push_back({std::move(id), std::move(*lock)});
+    return orphans;
+}
+
+void remove_orphan(const Node &node, Orphan &orphan, Clock::time_point deadline) {
     StepGroups groups;
-    groups.job = find_group(node.root.get(), job_path(id, node.v2));
+    groups.job = find_group(node.root.get(), job_path(orphan.id, node.v2));
     if (groups.job)
-        groups.step = find_group(groups.job.get(), step_group(id));
+        groups.step = find_group(groups.job.get(), step_group(orphan.id));
     if (groups.step && node.v2)
         groups.user = find_group(groups.step.get(), "user");
-    remove_step(node, id, groups, *claim, true);
+    remove_step(node, orphan.id, groups, orphan.lock, true, deadline);
     if (groups.step)
         log(Level::info, fmt::format("step {} had no slurmstepd any more: killed its processes and "
                                      "removed its groups",
-                                     display_name(id)));
+                                     display_name(orphan.id)));
 }
 
 } // namespace
 
-void remove_step(const Node &node, const StepId &id, const StepGroups &groups, Claim &claim,
-                 bool orphaned) {
-    const uint32_t timeout_ms = claim.stuck() ? retry_timeout_ms : first_timeout_ms;
-    cgp_group *payload = groups.payload(node.v2);
-    const std::string &record_file = node.options.record_file;
+void remove_step(const Node &node, const StepId &id, const StepGroups &groups, StepLock &lock,
+                 bool orphaned, Clock::time_point deadline) {
     try {
-        if (payload && !record_file.empty())
-            if (const Outcome outcome = destroy(payload, timeout_ms, true))
-                attempt("record the step", [&] {
-                    append_record(record_file, node.site.node_name, id, outcome.get(), orphaned);
-                });
+        if (groups.user_group(node.v2) && !node.options.record_file.empty())
+            destroy_and_record(node, id, groups, orphaned, deadline);
         if (groups.step)
-            destroy(groups.step.get(), timeout_ms, false);
-        const RootLock lock(node.context.get());
-        remove_job_after_last_step(node, id, groups.job.get());
-        claim.remove();
-    } catch (const Failure &failure) {
+            destroy(groups.step.get(), deadline, false);
+        leave_job(node, id, groups.job.get(), lock, deadline);
+    } catch (const cgp::Error &failure) {
         if (failure.code() == CGP_E_TIMED_OUT)
-            claim.mark_stuck();
+            lock.mark_unkillable();
         throw;
     }
 }
 
 void sweep(const Node &node, Level level) {
-    const auto each_claim = [&] {
-        const RootLock lock(node.context.get());
-        for (const StepId &id : claimed_steps(state_directory(node.site)))
-            attempt(
-                "clear up step " + display_name(id), [&] { remove_orphan(node, id); }, level);
-    };
-    attempt("look for steps without a slurmstepd", each_claim, level);
+    std::vector<Orphan> orphans;
+    attempt(
+        "look for steps without a slurmstepd", [&] { orphans = lock_orphans(node); }, level);
+    // All are killed before any is waited for. The caller's own step waits too, so none is waited
+    // for that has outlived a SIGKILL before.
+    std::vector<Orphan *> slow;
+    for (Orphan &orphan : orphans) {
+        const bool known = orphan.lock.unkillable();
+        try {
+            remove_orphan(node, orphan, Clock::now());
+        } catch (const std::exception &failure) {
+            if (known)
+                log(level, fmt::format("cannot clear up step {}: {}", display_name(orphan.id),
+                                       failure.what()));
+            else
+                slow.push_back(&orphan);
+        }
+    }
+    const auto deadline = Clock::now() + kill_wait;
+    for (Orphan *orphan : slow)
+        attempt(
+            "clear up step " + display_name(orphan->id),
+            [&] { remove_orphan(node, *orphan, deadline); }, level);
 }
 
 } // namespace adapter::slurm

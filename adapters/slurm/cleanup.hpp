@@ -1,8 +1,10 @@
 // Removing steps: one's own at its end, and those whose slurmstepd has died.
 #pragma once
 
-#include "slurm/claims.hpp"
 #include "slurm/node.hpp"
+#include "slurm/step_lock.hpp"
+
+#include <chrono>
 
 namespace adapter::slurm {
 
@@ -11,16 +13,21 @@ struct StepGroups {
     Group job;
     Group step;
     Group user;
-    cgp_group *payload(bool v2) const { return v2 ? user.get() : step.get(); }
+    cgp_group *user_group(bool v2) const { return v2 ? user.get() : step.get(); }
 };
 
-// Kills what is left, writes the record, removes the step, and the job after its last step. If
-// processes survive it throws, and keeps the claim so that a later sweep tries again.
-void remove_step(const Node &node, const StepId &id, const StepGroups &groups, Claim &claim,
-                 bool orphaned);
+using Clock = std::chrono::steady_clock;
+// How long processes get to end after their first SIGKILL.
+constexpr std::chrono::seconds kill_wait{10};
 
-// Removes every step whose slurmstepd is dead, and logs what it cannot. The caller holds no claim.
-// In slurmstepd that is no error, which would reach the standard error of an unrelated job.
+// Kills what is left, writes the record, removes the step, and the job after its last step. If
+// processes survive it throws, and keeps the lock's file so that a later sweep tries again.
+void remove_step(const Node &node, const StepId &id, const StepGroups &groups, StepLock &lock,
+                 bool orphaned, Clock::time_point deadline);
+
+// Removes every step whose slurmstepd is dead, and logs what it cannot. In slurmstepd that is no
+// error, which would reach the standard error of an unrelated job. The caller holds neither a
+// step's lock nor the root's, so that other steps start and end while this waits.
 void sweep(const Node &node, Level level = Level::info);
 
 } // namespace adapter::slurm

@@ -1,76 +1,57 @@
 #include "slurm/daemon_group.hpp"
 
-#include "common/files.hpp"
 #include "slurm/groups.hpp"
+#include "slurm/service.hpp"
 
-#include <fmt/core.h>
-
-#include <sstream>
 #include <unistd.h>
 
 namespace adapter::slurm {
 namespace {
 
-constexpr uint32_t limited = CGP_CONTROLLER_CPUSET | CGP_CONTROLLER_MEMORY;
-constexpr const char *v1_name = "system";
-constexpr std::string_view v2_leaf = "/slurmd";
-
-// When slurmd starts anew to reconfigure, the old one waits in the service's cgroup, where v2
-// allows no process once the leaf has limits.
-void gather_slurmds(const std::string &service, const char *leaf_name) {
-    auto how = options<cgp_context_options>();
-    how.root = CGP_ROOT_PATH;
-    how.controllers = CGP_CONTROLLER_FREEZER;
-    how.path = service.c_str();
-    const auto root = make<Group>(cgp_context_root, make<Context>(cgp_context_open, &how).get());
-    std::istringstream pids(
-        text(cgp_group_read, root.get(), CGP_CONTROLLER_FREEZER, "cgroup.procs"));
-    for (int32_t pid = 0; pids >> pid;)
-        if (pid != ::getpid() &&
-            read_file_if_present(fmt::format("/proc/{}/comm", pid), 64) == "slurmd\n")
-            attach(create_group(root.get(), leaf_name, CGP_CREATE_SHARED).get(), pid);
+const char *group_name(const Node &node) {
+    return node.v2 ? "slurmd" : "system";
 }
 
-// A child of slurmd's service, since systemd resets the service's own limits at each reload. A
-// slurmd that was started by hand shares its cgroup with a shell, and moves to the scope.
-Group enter_leaf(const Node &node) {
-    const char *name = v2_leaf.data() + 1;
-    std::string home = cgroup_of("self");
-    if (home.ends_with(v2_leaf))
-        home.resize(home.size() - v2_leaf.size());
-    if (!home.ends_with(".service")) {
-        Group leaf = create_group(node.root.get(), name, CGP_CREATE_SHARED);
-        attach(leaf.get(), ::getpid());
-        return leaf;
-    }
-    gather_slurmds(home, name);
-    auto how = options<cgp_context_options>();
-    how.root = CGP_ROOT_PATH;
-    how.flags = node.site.enable_controllers ? CGP_CONTEXT_ENABLE_ANCESTORS : 0;
-    how.controllers = limited;
-    how.path = home.c_str();
-    how.leaf = name;
-    const auto service = make<Context>(cgp_context_open, &how);
-    return create_group(make<Group>(cgp_context_root, service.get()).get(), name,
-                        CGP_CREATE_SHARED);
+Group open_group(const Node &node) {
+    const uint32_t controllers = (CGP_CONTROLLER_CPUSET | CGP_CONTROLLER_MEMORY) &
+                                 cgp_context_controllers(node.context.get());
+    return create_group(node.root.get(), group_name(node), CGP_CREATE_SHARED,
+                        node.v2 ? 0 : controllers);
+}
+
+void limit_daemon(const Node &node, uint32_t key, const std::string &value) {
+    if (Group service = node.v2 ? find_own_service(node) : nullptr)
+        return limit_service(node, std::move(service), key, value);
+    const Group group = open_group(node);
+    if (node.v2)
+        attach(group.get(), ::getpid());
+    set_limit(group.get(), key, value);
 }
 
 } // namespace
 
-Group open_daemon_group(const Node &node) {
-    if (node.v2)
-        return enter_leaf(node);
-    const uint32_t controllers = limited & cgp_context_controllers(node.context.get());
-    return create_group(node.root.get(), v1_name, CGP_CREATE_SHARED, controllers);
+void join_daemon_group(const Node &node, uint32_t controller, int32_t pid) {
+    // On v2 slurmd is there already, and slurmstepd stays with its job.
+    if (!node.v2)
+        attach(open_group(node).get(), pid, controller);
 }
 
-void free_daemon_group(const Node &node) {
-    Group group;
+void limit_daemon_cpus(const Node &node, const std::string &cpus) {
+    limit_daemon(node, CGP_LIMIT_CPUS, cpus);
+}
+
+void limit_daemon_memory(const Node &node, uint64_t bytes) {
+    limit_daemon(node, CGP_LIMIT_MEMORY_MAX_BYTES, std::to_string(bytes));
+    // As stock: at the limit the daemons wait, and none is killed.
     if (!node.v2)
-        group = find_group(node.root.get(), v1_name);
-    else if (cgroup_of("self").ends_with(v2_leaf))
-        group = enter_leaf(node);
-    if (group)
+        call(cgp_group_write, open_group(node).get(), CGP_CONTROLLER_MEMORY, "memory.oom_control",
+             "1");
+}
+
+void lift_daemon_limits(const Node &node) {
+    if (const Group service = node.v2 ? find_own_service(node) : nullptr)
+        lift_service_limits(node, service.get());
+    if (const Group group = find_group(node.root.get(), group_name(node)))
         set_limits(group.get(),
                    {{CGP_LIMIT_CPUS, CGP_UNLIMITED}, {CGP_LIMIT_MEMORY_MAX_BYTES, CGP_UNLIMITED}},
                    CGP_APPLY_BEST_EFFORT);

@@ -71,14 +71,16 @@ uint32_t controller_of(cgroup_ctl_type_t type) {
     case CG_CPUACCT:
         return CGP_CONTROLLER_CPUACCT;
     default:
-        throw adapter::Failure(CGP_E_UNSUPPORTED, "Slurm names an unknown controller");
+        throw cgp::Error(CGP_E_UNSUPPORTED, "Slurm names an unknown controller");
     }
 }
 
-Tier tier_of(cgroup_level_t level) {
+CgroupLevel level_of(cgroup_level_t level) {
     if (level != CG_LEVEL_JOB && level != CG_LEVEL_STEP && level != CG_LEVEL_TASK)
-        throw adapter::Failure(CGP_E_UNSUPPORTED, "Slurm sets a limit at an unknown level");
-    return level == CG_LEVEL_JOB ? Tier::job : level == CG_LEVEL_STEP ? Tier::step : Tier::task;
+        throw cgp::Error(CGP_E_UNSUPPORTED, "Slurm sets a limit at an unknown level");
+    return level == CG_LEVEL_JOB    ? CgroupLevel::job
+           : level == CG_LEVEL_STEP ? CgroupLevel::step
+                                    : CgroupLevel::task;
 }
 
 void start(const char *root) {
@@ -93,16 +95,16 @@ void constrain(cgroup_ctl_type_t type, cgroup_level_t level, const cgroup_limits
     if (level == CG_LEVEL_USER || (type == CG_CPUS && !limits.allow_cores))
         return;
     if (level == CG_LEVEL_SYSTEM && type == CG_CPUS)
-        return plugin().limit_daemon_cpus(limits.allow_cores);
+        return limit_daemon_cpus(plugin().node(), limits.allow_cores);
     if (level == CG_LEVEL_SYSTEM && type == CG_MEMORY)
-        return plugin().limit_daemon_memory(limits.limit_in_bytes);
+        return limit_daemon_memory(plugin().node(), limits.limit_in_bytes);
     Step &step = plugin().step();
     if (type == CG_CPUS)
-        step.limit_cpus(tier_of(level), limits.allow_cores);
+        step.limit_cpus(level_of(level), limits.allow_cores);
     else if (type == CG_MEMORY)
-        step.limit_memory(tier_of(level), read_memory(limits));
+        step.limit_memory(level_of(level), read_memory(limits));
     else if (type == CG_DEVICES && limits.device.type != DEV_TYPE_NONE)
-        step.device_rules(tier_of(level), limits.taskid)
+        step.device_rules(level_of(level), limits.taskid)
             .add(limits.device.type == DEV_TYPE_BLOCK ? 'b' : 'c', limits.device.major,
                  limits.device.minor, limits.allow_device);
 }
@@ -159,21 +161,26 @@ int cgroup_p_system_create(cgroup_ctl_type_t) {
 int cgroup_p_system_addto(cgroup_ctl_type_t type, pid_t *pids, int count) {
     return status([&] {
         for (int index = 0; index < count; ++index)
-            plugin().join_daemon_group(controller_of(type), pids[index]);
+            join_daemon_group(plugin().node(), controller_of(type), pids[index]);
     });
 }
 
 int cgroup_p_system_destroy(cgroup_ctl_type_t type) {
     return status([&] {
-        if (!restarts_to_reconfigure && type == CG_CPUS && plugin().started())
+        // slurmd calls this after each reading of its configuration.
+        if (type != CG_CPUS || !plugin().started())
+            return;
+        if (plugin().awaits_name())
+            plugin().finish_start(read_site());
+        else if (!restarts_to_reconfigure)
             plugin().reconfigure(read_site());
     });
 }
 
 int cgroup_p_step_create(cgroup_ctl_type_t type, stepd_step_rec_t *record) {
     const int result = status([&] {
-        plugin().hold_step(controller_of(type),
-                           [&] { return read_step(record, plugin().node().v2); });
+        plugin().create_step(controller_of(type),
+                             [&] { return read_step(record, plugin().node().v2); });
     });
     // jobacct_gather/cgroup asks once the tasks are forked, and Slurm ignores its failure.
     if (result != SLURM_SUCCESS)
@@ -182,7 +189,7 @@ int cgroup_p_step_create(cgroup_ctl_type_t type, stepd_step_rec_t *record) {
 }
 
 int cgroup_p_step_destroy(cgroup_ctl_type_t type) {
-    return status([&] { plugin().release_step(controller_of(type)); });
+    return status([&] { plugin().destroy_step(controller_of(type)); });
 }
 
 int cgroup_p_step_addto(cgroup_ctl_type_t, pid_t *pids, int count) {
@@ -242,7 +249,7 @@ int cgroup_p_constrain_set(cgroup_ctl_type_t type, cgroup_level_t level, cgroup_
 
 int cgroup_p_constrain_apply(cgroup_ctl_type_t, cgroup_level_t level, uint32_t task) {
     return confining(
-        [&] { plugin().step().apply_device_rules(tier_of(level), task, plugin().bpf_token); });
+        [&] { plugin().step().apply_device_rules(level_of(level), task, plugin().bpf_token); });
 }
 
 int cgroup_p_step_start_oom_mgr(CGP_OOM_START_PARAMETERS) {

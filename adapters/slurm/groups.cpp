@@ -28,9 +28,9 @@ void set_limits(cgp_group *group, const LimitValues &values, uint32_t flags) {
     call(cgp_group_limit, group, limits.get(), flags);
 }
 
-void set_cpuset(cgp_group *group, const std::string &cpus) {
+void set_limit(cgp_group *group, uint32_t key, const std::string &value) {
     const auto limits = make<Limits>(cgp_limits_new);
-    call(cgp_limits_set_text, limits.get(), CGP_LIMIT_CPUS, uint64_t{0}, cpus.c_str());
+    call(cgp_limits_set_text, limits.get(), key, uint64_t{0}, value.c_str());
     call(cgp_group_limit, group, limits.get(), 0U);
 }
 

@@ -13,7 +13,8 @@ Group create_group(cgp_group *parent, const std::string &name, uint32_t flags = 
 Group find_group(cgp_group *parent, const std::string &path);
 void attach(cgp_group *group, int32_t pid, uint32_t controllers = 0);
 void set_limits(cgp_group *group, const LimitValues &values, uint32_t flags = 0);
-void set_cpuset(cgp_group *group, const std::string &cpus);
+// `value` is a number or a list.
+void set_limit(cgp_group *group, uint32_t key, const std::string &value);
 
 // For work whose failure must not stop what follows: logs it.
 void attempt(const std::string &what, const std::function<void()> &work,

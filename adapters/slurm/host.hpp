@@ -16,9 +16,10 @@ void log(Level level, const std::string &message);
 // From slurm.conf, cgroup.conf and the release.
 struct Site {
     std::string node_name;
+    bool dynamic_future = false;  // slurmd -F: slurmctld gives the node its name
     bool several_slurmds = false; // a build that puts the node's name into paths
     std::string spool_directory;
-    std::string config_directory;
+    std::string slurm_conf_path;
     std::string mount_point;
     std::string slice = "system.slice";
     bool automount = false;
@@ -29,11 +30,11 @@ struct Site {
     uint64_t systemd_timeout_ms = 0;
 };
 
-// What Slurm makes of a task's memory figures.
+// What Slurm makes of a task's memory statistics.
 struct Gatherer {
-    bool takes_peak = false;    // else MaxRSS is the highest current value that it was given
-    bool kills_on_sum = false;  // OverMemoryKill
-    bool no_file_cache = false; // JobAcctGatherParams
+    bool takes_peak = false;       // else MaxRSS is the highest current value that it was given
+    bool over_memory_kill = false; // OverMemoryKill
+    bool no_file_cache = false;    // JobAcctGatherParams
     bool takes_vmem = false;
 };
 
@@ -53,6 +54,8 @@ struct StepInfo {
     std::function<bool()> any_task_exited;
     // True once the tasks are over and slurmstepd clears up.
     std::function<bool()> ending;
+    // Gives the step the state OUT_OF_MEMORY.
+    std::function<void()> set_oom_error;
 };
 
 // In bytes; empty where Slurm sets none.

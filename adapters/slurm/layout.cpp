@@ -3,7 +3,7 @@
 #include "common/text.hpp"
 
 #include <cgplugin/cgplugin.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace adapter::slurm {
 namespace {
@@ -38,6 +38,10 @@ std::string v1_root_path(const Site &site) {
     return site.several_slurmds ? "/slurm_" + site.node_name : "/slurm";
 }
 
+bool is_slurmd_unit(std::string_view unit) {
+    return unit.substr(0, unit.find_first_of(".@-_")) == "slurmd";
+}
+
 std::vector<std::string> job_levels(const StepId &id, bool v2) {
     if (v2)
         return {id.job_group};
@@ -60,12 +64,12 @@ std::string display_name(const StepId &id) {
 uint32_t extra_controllers(std::string_view list) {
     uint32_t result = 0;
     while (!list.empty()) {
-        const std::string_view word = trim(take_until(list, ','));
+        const std::string_view word = cgp::trim(cgp::take_until(list, ','));
         for (const uint32_t controller :
              {CGP_CONTROLLER_IO, CGP_CONTROLLER_PIDS, CGP_CONTROLLER_HUGETLB, CGP_CONTROLLER_RDMA,
               CGP_CONTROLLER_MISC})
-            if (equal_ignoring_case(word, "all") ||
-                equal_ignoring_case(word, cgp_controller_name(controller)))
+            if (cgp::equal_ignoring_case(word, "all") ||
+                cgp::equal_ignoring_case(word, cgp_controller_name(controller)))
                 result |= controller;
     }
     return result;

@@ -1,11 +1,12 @@
 #include "slurm/node.hpp"
 
-#include "common/files.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
 #include "slurm/groups.hpp"
 #include "slurm/layout.hpp"
 
 #include <boost/filesystem/operations.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <sys/mount.h>
@@ -14,7 +15,7 @@
 namespace adapter::slurm {
 namespace {
 
-constexpr const char *parking = "system";
+constexpr const char *system_group = "system";
 // SystemdTimeout is a second by default, which a booting node can miss. Waiting costs nothing.
 constexpr uint64_t least_systemd_timeout_ms = 30'000;
 
@@ -26,7 +27,7 @@ void mount_v1_trees(const std::string &mount_point) {
         attempt("follow CgroupAutomount", [&] {
             boost::filesystem::create_directories(tree);
             if (::mount("cgroup", tree.c_str(), "cgroup", MS_NOSUID | MS_NOEXEC | MS_NODEV, name))
-                fail_errno("mount", tree);
+                throw cgp::file_error(errno, "mount", tree);
         });
     }
 }
@@ -34,7 +35,7 @@ void mount_v1_trees(const std::string &mount_point) {
 cgp_context_options common_options(const Node &node) {
     auto how = options<cgp_context_options>();
     how.root = CGP_ROOT_PATH;
-    how.leaf = parking;
+    how.leaf = system_group;
     how.mount_point = node.site.mount_point.c_str();
     how.controllers = CGP_CONTROLLER_FREEZER | CGP_CONTROLLER_CPUSET | CGP_CONTROLLER_MEMORY |
                       CGP_CONTROLLER_DEVICES | CGP_CONTROLLER_CPUACCT;
@@ -45,8 +46,10 @@ cgp_context_options common_options(const Node &node) {
         how.controllers |= CGP_CONTROLLER_PIDS;
     if (node.options.pids_max)
         how.required_controllers = CGP_CONTROLLER_PIDS;
+    how.flags = CGP_CONTEXT_KEEP_PROBE;
+    how.masked_features = node.options.memory_probe ? 0 : CGP_FEATURE_MEMORY_PROBE;
     if (node.v2 && (node.site.enable_controllers || node.site.ignore_systemd))
-        how.flags = CGP_CONTEXT_ENABLE_ANCESTORS;
+        how.flags |= CGP_CONTEXT_ENABLE_ANCESTORS;
     return how;
 }
 
@@ -74,17 +77,17 @@ Context open_scope(const Node &node, const std::string &path) {
         return open_path(node, path, CGP_CONTEXT_CREATE);
     try {
         return open_path(node, path, 0);
-    } catch (const Failure &failure) {
+    } catch (const cgp::Error &failure) {
         if (failure.code() != CGP_E_GONE)
             throw;
     }
     try {
         start_scope(node);
-    } catch (const Failure &failure) {
+    } catch (const cgp::Error &failure) {
         if (!node.site.ignore_systemd_on_failure)
-            throw Failure(failure.code(), fmt::format("{}; on a node without systemd, set "
-                                                      "IgnoreSystemd=yes in cgroup.conf",
-                                                      failure.what()));
+            throw cgp::Error(failure.code(), fmt::format("{}; on a node without systemd, set "
+                                                         "IgnoreSystemd=yes in cgroup.conf",
+                                                         failure.what()));
         log(Level::info, fmt::format("making {} without systemd: {}", path, failure.what()));
         return open_path(node, path, CGP_CONTEXT_CREATE | CGP_CONTEXT_ENABLE_ANCESTORS);
     }
@@ -106,10 +109,10 @@ std::string state_directory(const Site &site) {
 
 std::string cgroup_of(const std::string &process) {
     const std::string path = fmt::format("/proc/{}/cgroup", process);
-    const std::string lines = "\n" + read_file(path, size_t{64} * 1024);
+    const std::string lines = "\n" + cgp::read_input(path, size_t{64} * 1024);
     const size_t line = lines.find("\n0::");
     if (line == std::string::npos)
-        throw Failure(CGP_E_UNSUPPORTED, path + " names no cgroup v2");
+        throw cgp::Error(CGP_E_UNSUPPORTED, path + " names no cgroup v2");
     return lines.substr(line + 4, lines.find('\n', line + 1) - line - 4);
 }
 
@@ -125,7 +128,7 @@ Node::Node(Site new_site, Options new_options, bool is_v2, const std::string &pa
 void Node::require(uint32_t controller) const {
     if ((cgp_context_controllers(context.get()) & controller) != 0)
         return;
-    throw Failure(
+    throw cgp::Error(
         CGP_E_UNSUPPORTED,
         fmt::format("the {} controller is not available to Slurm: {}",
                     cgp_controller_name(controller),
@@ -138,12 +141,12 @@ std::string Node::directory() const {
     return text(cgp_group_directory, root.get(), CGP_CONTROLLER_FREEZER);
 }
 
-void Node::park() const {
+void Node::move_to_system_group() const {
     if (!v2)
         return attach(root.get(), ::getpid());
-    Group leaf = find_group(root.get(), parking);
+    Group leaf = find_group(root.get(), system_group);
     if (!leaf)
-        leaf = create_group(root.get(), parking, CGP_CREATE_SHARED);
+        leaf = create_group(root.get(), system_group, CGP_CREATE_SHARED);
     attach(leaf.get(), ::getpid());
 }
 

@@ -22,7 +22,7 @@ struct Node {
     void require(uint32_t controller) const;
     std::string directory() const;
     // Moves this process to where it holds up neither a job's removal nor slurmd's restart.
-    void park() const;
+    void move_to_system_group() const;
 
     Site site;
     Options options;

@@ -1,10 +1,9 @@
 #include "slurm/oom_watch.hpp"
 
-#include "slurm/groups.hpp"
+#include "slurm/background.hpp"
 
 #include <array>
 #include <cerrno>
-#include <csignal>
 #include <poll.h>
 #include <sys/eventfd.h>
 
@@ -13,16 +12,11 @@ namespace adapter::slurm {
 OomWatch::OomWatch(cgp_group *group)
     : watch_(make<Watch>(cgp_watch_new)), stop_(::eventfd(0, EFD_CLOEXEC)) {
     if (!stop_)
-        fail_errno("make", "an eventfd");
+        throw cgp::file_error(errno, "make", "an eventfd");
     auto how = options<cgp_watch_options>();
     how.events = CGP_EVENT_OOM;
     call(cgp_watch_add, watch_.get(), group, uint64_t{0}, &how);
-    reader_ = std::thread([this] {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, nullptr); // they are meant for slurmstepd's threads
-        attempt("watch the step for OOM kills", [this] { read_until_stopped(); });
-    });
+    reader_ = in_background("watch the step for OOM kills", [this] { read_until_stopped(); });
 }
 
 OomWatch::~OomWatch() {
@@ -34,7 +28,7 @@ void OomWatch::read_until_stopped() {
     std::array<pollfd, 2> sources{{{stop_.get(), POLLIN}, {cgp_watch_fd(watch_.get()), POLLIN}}};
     while (sources[0].revents == 0) {
         if (::poll(sources.data(), sources.size(), -1) < 0 && errno != EINTR)
-            fail_errno("poll", "the watch");
+            throw cgp::file_error(errno, "poll", "the watch");
         auto event = options<cgp_event>();
         // A failed read is tried again at the next wake-up.
         while (cgp_watch_read(watch_.get(), &event, nullptr) == CGP_OK) {

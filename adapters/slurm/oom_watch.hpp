@@ -1,7 +1,7 @@
 // v1 cannot kill a whole group on OOM by itself: the library does it while a watch is read.
 #pragma once
 
-#include "common/files.hpp"
+#include "base/fd.hpp"
 #include "common/handles.hpp"
 
 #include <thread>
@@ -19,7 +19,7 @@ private:
     void read_until_stopped();
 
     Watch watch_;
-    Descriptor stop_;
+    cgp::Fd stop_;
     std::thread reader_;
 };
 

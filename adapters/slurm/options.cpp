@@ -1,71 +1,73 @@
 #include "slurm/options.hpp"
 
-#include "common/files.hpp"
-#include "common/json.hpp"
+#include "base/files.hpp"
+#include "slurm/groups.hpp"
+#include "slurm/options_fallback.hpp"
 #include "slurm/record.hpp"
 
 #include <boost/filesystem/operations.hpp>
+#include <fmt/format.h>
 
 namespace adapter::slurm {
 namespace {
 
-constexpr json::Bounds bounds{.max_bytes = 64 * 1024, .max_depth = 8};
-constexpr int64_t most_pids = 4'000'000; // with the reserve, within the kernel's 4,194,304
-
-std::string path_in(const std::string &directory) {
-    return (boost::filesystem::path(directory) / "cgplugin.json").string();
+std::string copy_in(const std::string &state_directory) {
+    return state_directory + "/cgplugin.json";
 }
 
-std::string read_or_defaults(const std::string &path) {
-    return read_file_if_present(path, bounds.max_bytes).value_or("{}");
+std::optional<Options> read_copy(const std::string &state_directory, bool v2) {
+    const std::string path = copy_in(state_directory);
+    std::optional<Options> options;
+    attempt(
+        "use the copy of the options",
+        [&] {
+            if (const auto bytes = read_options_file(path))
+                options = parse_options(*bytes, path, v2);
+        },
+        Level::info);
+    return options;
+}
+
+Options read_original(const Site &site, const std::optional<Options> &previous, bool v2) {
+    const std::string path = options_path(site.slurm_conf_path);
+    std::string bytes;
+    try {
+        bytes = read_options_file(path).value_or("{}");
+        return parse_options(bytes, path, v2);
+    } catch (const cgp::Error &failure) {
+        const auto options = fallback_options(bytes, previous, v2);
+        if (!options)
+            throw cgp::Error(failure.code(),
+                             fmt::format("{}; the limits that it asks for cannot be told, and this "
+                                         "node has no earlier options to keep",
+                                         failure.what()));
+        log(Level::error,
+            fmt::format("{}; until it is mended and slurmd is reconfigured, the options in {}",
+                        failure.what(),
+                        previous ? "force stay, with any stricter limit that it names"
+                                 : "it that can be read apply"));
+        return *options;
+    }
 }
 
 } // namespace
 
-Options parse_options(std::string_view bytes, const std::string &origin, bool v2) {
-    const json::Value file = json::parse(bytes, origin, bounds);
-    if (const auto *version = file.find("version"); version && version->integer() != 1)
-        version->fail("this release reads version 1");
-    file.refuse_unknown_keys({"version", "max_rss", "soft_limit", "oom_kill_step", "delegate",
-                              "pids_max", "record_file"});
-
-    Options options;
-    if (const auto *value = file.find("max_rss"))
-        options.charged_rss = value->keyword({"own", "charged"}) == 1;
-    if (const auto *value = file.find("soft_limit"))
-        options.soft_limit_protects = value->keyword({"high", "low"}) == 1;
-    options.oom_kill_step = file.boolean_or("oom_kill_step", false);
-    options.delegate = file.boolean_or("delegate", false);
-    if (options.delegate && !v2)
-        file.at("delegate").fail("delegation needs cgroup v2, and this node has v1");
-    if (const auto *value = file.find("pids_max"))
-        options.pids_max = value->integer(1, most_pids);
-    if (const auto *value = file.find("record_file")) {
-        options.record_file = value->string();
-        if (!options.record_file.starts_with('/'))
-            value->fail("write an absolute path, or remove the key");
+Options publish_options(const Site &site, const std::string &state_directory, bool v2) {
+    const auto previous = read_copy(state_directory, v2);
+    Options options = read_original(site, previous, v2);
+    if (!options.record_file.empty())
+        attempt("record steps", [&] { open_record_file(options.record_file); });
+    if (options != previous) {
+        boost::filesystem::create_directories(state_directory);
+        cgp::replace_file(copy_in(state_directory), format_options(options));
     }
     return options;
 }
 
-Options publish_options(const Site &site, const std::string &state_directory, bool v2) {
-    const std::string path = path_in(site.config_directory);
-    const std::string bytes = read_or_defaults(path);
-    Options options = parse_options(bytes, path, v2);
-    if (!options.record_file.empty())
-        open_record_file(options.record_file);
-    boost::filesystem::create_directories(state_directory);
-    replace_file(path_in(state_directory), bytes, 0644, Durable::no);
-    return options;
-}
-
 Options published_options(const Site &site, const std::string &state_directory, bool v2) {
-    const std::string copy = path_in(state_directory);
-    if (const auto bytes = read_file_if_present(copy, bounds.max_bytes))
-        return parse_options(*bytes, copy, v2);
+    const auto copy = read_copy(state_directory, v2);
     // A slurmd that still runs the stock plugin has left no copy.
-    const std::string path = path_in(site.config_directory);
-    return parse_options(read_or_defaults(path), path, v2);
+    return copy ? *copy : read_original(site, std::nullopt, v2);
 }
 
 } // namespace adapter::slurm

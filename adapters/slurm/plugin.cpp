@@ -1,20 +1,42 @@
 #include "slurm/plugin.hpp"
 
 #include "common/text.hpp"
+#include "slurm/container.hpp"
 #include "slurm/daemon_group.hpp"
 #include "slurm/groups.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace adapter::slurm {
 
 void Plugin::start_in_slurmd(const Site &site) {
     const bool v2 = host_is_v2(site);
-    node_ = std::make_unique<Node>(site, publish_options(site, state_directory(site), v2), v2);
+    if (v2 && (site.ignore_systemd || site.ignore_systemd_on_failure))
+        empty_container_cgroup(site);
     in_slurmd_ = true;
+    // From 25.05 such a node still has its host's name here, and the state directory is by name.
+    awaits_name_ = site.dynamic_future;
+    if (!awaits_name_)
+        return open_node(site, v2);
+    node_ = std::make_unique<Node>(site, Options{}, v2);
+    root_directory_ = v2 ? node_->directory() : "";
+    attempt("lift slurmd's old limits", [&] { lift_daemon_limits(*node_); });
+}
+
+void Plugin::finish_start(const Site &site) {
+    const bool v2 = node().v2;
+    awaits_name_ = false;
+    // Slurm overlooks a failure here, but not that of the calls that follow.
+    node_.reset();
+    open_node(site, v2);
+}
+
+void Plugin::open_node(const Site &site, bool v2) {
+    node_ = std::make_unique<Node>(site, publish_options(site, state_directory(site), v2), v2,
+                                   root_directory_);
     root_directory_ = v2 ? node_->directory() : "";
     // Before slurmd counts the CPUs that it can see.
-    attempt("lift slurmd's old limits", [&] { free_daemon_group(*node_); });
+    attempt("lift slurmd's old limits", [&] { lift_daemon_limits(*node_); });
     sweep(*node_, Level::error);
     log(Level::info,
         fmt::format("version {} keeps jobs in {}", cgp_version(),
@@ -26,11 +48,11 @@ void Plugin::start_in_slurmstepd(const Site &site, const std::string &root) {
     node_ =
         std::make_unique<Node>(site, published_options(site, state_directory(site), v2), v2, root);
     if (v2)
-        node_->park();
+        node_->move_to_system_group();
 }
 
 void Plugin::reconfigure(const Site &site) {
-    attempt("lift slurmd's old limits", [&] { free_daemon_group(node()); });
+    attempt("lift slurmd's old limits", [&] { lift_daemon_limits(node()); });
     attempt("reconfigure, so the old options stay", [&] {
         node_->options = publish_options(site, state_directory(node_->site), node_->v2);
     });
@@ -38,7 +60,7 @@ void Plugin::reconfigure(const Site &site) {
 
 const Node &Plugin::node() const {
     if (!node_)
-        throw Failure(CGP_E_INVALID, "the plugin has not started in this process");
+        throw cgp::Error(CGP_E_INVALID, "the plugin has not started in this process");
     return *node_;
 }
 
@@ -50,52 +72,34 @@ bool Plugin::has_swap() const {
 std::string Plugin::root_cpuset(const std::string &kind) const {
     const std::string file = node().v2 ? "cpuset." + kind + ".effective" : "cpuset." + kind;
     return std::string(
-        trim(text(cgp_group_read, node().root.get(), CGP_CONTROLLER_CPUSET, file.c_str())));
+        cgp::trim(text(cgp_group_read, node().root.get(), CGP_CONTROLLER_CPUSET, file.c_str())));
 }
 
-void Plugin::join_daemon_group(uint32_t controller, int32_t pid) const {
-    // On v2 slurmd is there already, and slurmstepd stays with its job.
-    if (!node().v2)
-        attach(open_daemon_group(node()).get(), pid, controller);
-}
-
-void Plugin::limit_daemon_cpus(const std::string &cpus) const {
-    set_cpuset(open_daemon_group(node()).get(), cpus);
-}
-
-void Plugin::limit_daemon_memory(uint64_t bytes) const {
-    const Group group = open_daemon_group(node());
-    set_limits(group.get(), {{CGP_LIMIT_MEMORY_MAX_BYTES, bytes}});
-    // As stock: at the limit the daemons wait, and none is killed.
-    if (!node().v2)
-        call(cgp_group_write, group.get(), CGP_CONTROLLER_MEMORY, "memory.oom_control", "1");
-}
-
-void Plugin::hold_step(uint32_t controller, const std::function<StepInfo()> &describe) {
+void Plugin::create_step(uint32_t controller, const std::function<StepInfo()> &describe) {
     if (!step_)
         step_ = std::make_unique<Step>(node(), describe());
-    ++holds_[controller];
+    ++references_[controller];
     if (controller == CGP_CONTROLLER_CPUSET)
         step_->expect_cpuset();
 }
 
-void Plugin::release_step(uint32_t controller) {
-    // After a failed launch Slurm releases what it never held, or not all that it did. Tracking is
-    // always released, and last.
-    const auto held = holds_.find(controller);
-    if (held == holds_.end())
+void Plugin::destroy_step(uint32_t controller) {
+    // After a failed launch Slurm destroys what it never created, or not all that it did.
+    // proctrack's controller is always destroyed, and last.
+    const auto held = references_.find(controller);
+    if (held == references_.end())
         return;
     if (--held->second == 0)
-        holds_.erase(held);
+        references_.erase(held);
     if (controller == CGP_CONTROLLER_FREEZER)
-        holds_.clear();
-    if (holds_.empty())
+        references_.clear();
+    if (references_.empty())
         std::exchange(step_, nullptr)->end();
 }
 
 Step &Plugin::step() {
     if (!step_)
-        throw Failure(CGP_E_GONE, "this process has no step");
+        throw cgp::Error(CGP_E_GONE, "this process has no step");
     return *step_;
 }
 

@@ -1,5 +1,3 @@
-#include <boost/filesystem/path.hpp>
-
 #include <algorithm>
 #include <csignal>
 #include <cstring>
@@ -21,7 +19,7 @@ std::optional<uint64_t> unless_unset(uint64_t value) {
 Gatherer read_gatherer(bool v2) {
     const char *parameters = slurm_conf.job_acct_gather_params;
     return {.takes_peak = CGP_SLURM_SINCE(24, 11),
-            .kills_on_sum = slurm_conf.job_acct_oom_kill != 0,
+            .over_memory_kill = slurm_conf.job_acct_oom_kill != 0,
             .no_file_cache = parameters && strcasestr(parameters, "no_file_cache"),
             .takes_vmem = !v2 || !CGP_SLURM_SINCE(23, 11)};
 }
@@ -63,13 +61,11 @@ Site read_site() {
     const cgroup_conf_t &keys = slurm_cgroup_conf;
     Site site;
     site.node_name = text_or(conf->node_name);
+    site.dynamic_future = conf->dynamic_type == DYN_NODE_FUTURE;
     site.several_slurmds = text_or(keys.cgroup_prepend).find("%n") != std::string::npos;
     site.spool_directory = text_or(conf->spooldir);
-    // A configless node's slurm.conf is a cached copy, and slurmctld sends no file of ours with it.
-    const char *slurm_conf_path = conf->conffile ? conf->conffile : getenv("SLURM_CONF");
-    site.config_directory = conf->conf_cache || !slurm_conf_path
-                                ? "/etc/slurm"
-                                : boost::filesystem::path(slurm_conf_path).parent_path().string();
+    site.slurm_conf_path =
+        text_or(conf->conffile ? conf->conffile : getenv("SLURM_CONF"), "/etc/slurm/slurm.conf");
     site.mount_point = text_or(keys.cgroup_mountpoint, "/sys/fs/cgroup");
     site.ignore_systemd = keys.ignore_systemd;
     site.ignore_systemd_on_failure = keys.ignore_systemd_on_failure;
@@ -118,7 +114,8 @@ StepInfo read_step(stepd_step_rec_t *record, bool v2) {
             .gatherer = read_gatherer(v2),
             .task_of = task_of,
             .any_task_exited = any_task_exited,
-            .ending = [record] { return record->state == SLURMSTEPD_STEP_ENDING; }};
+            .ending = [record] { return record->state == SLURMSTEPD_STEP_ENDING; },
+            .set_oom_error = [record] { record->oom_error = true; }};
 }
 
 MemoryRequest read_memory(const cgroup_limits_t &limits) {

@@ -1,9 +1,10 @@
 #include "slurm/step.hpp"
 
+#include "common/slurm_verdict.hpp"
 #include "slurm/groups.hpp"
 #include "slurm/layout.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <chrono>
@@ -40,28 +41,29 @@ Stats sample(cgp_group *group, uint32_t what) {
     return stats;
 }
 
+// Repeats for the children that were forked meanwhile.
+void stop_processes(cgp_group *group) {
+    for (int round = 0; round < 100; ++round) {
+        const auto before = array<int32_t>(cgp_group_pids, group, 0U);
+        call(cgp_group_signal, group, SIGSTOP);
+        if (array<int32_t>(cgp_group_pids, group, 0U) == before)
+            return;
+    }
+}
+
 } // namespace
 
 Step::Step(const Node &node, StepInfo info)
     : node_(node), info_(std::move(info)), job_meter_(info_.gatherer, node.options) {
-    // The slurmstepd of a requeued job's last run may still be clearing up. Its claim is a lock,
-    // and the kernel's wait for one takes no timeout.
-    const auto deadline = std::chrono::steady_clock::now() + 60s;
-    while (!try_to_begin()) {
-        if (std::chrono::steady_clock::now() > deadline)
-            throw Failure(CGP_E_BUSY, fmt::format("another slurmstepd still has step {}: end it",
-                                                  display_name(info_.id)));
+    // The slurmstepd of a requeued job's last run may still be clearing up, and the kernel's wait
+    // for a lock takes no timeout.
+    const auto deadline = Clock::now() + 60s;
+    while (!try_to_lock()) {
+        if (Clock::now() > deadline)
+            throw cgp::Error(CGP_E_BUSY, fmt::format("another slurmstepd still has step {}: end it",
+                                                     display_name(info_.id)));
         std::this_thread::sleep_for(100ms);
     }
-}
-
-bool Step::try_to_begin() {
-    // Long enough to wait out a sweep that meets several steps with unkillable processes.
-    const RootLock lock(node_.context.get(), 120'000);
-    sweep(node_);
-    claim_ = Claim::take(state_directory(node_.site), info_.id);
-    if (!claim_)
-        return false;
     remove_leftover();
     try {
         create_groups();
@@ -69,27 +71,31 @@ bool Step::try_to_begin() {
         end();
         throw;
     }
-    return true;
 }
 
-// With the claim in hand, a group of this name is the stock plugin's or an earlier run's.
+bool Step::try_to_lock() {
+    sweep(node_);
+    const RootLock root_lock(node_.context.get());
+    lock_ = StepLock::take(state_directory(node_.site), info_.id);
+    return lock_.has_value();
+}
+
+// With the step's lock taken, a group of this name is the stock plugin's or an earlier run's.
 void Step::remove_leftover() {
     const Group old =
         find_group(node_.root.get(), job_path(info_.id, node_.v2) + "/" + step_group(info_.id));
     if (!old)
         return;
-    auto how = options<cgp_destroy_options>();
-    how.timeout_ms = kill_timeout_ms;
-    try {
-        call(cgp_group_destroy, old.get(), &how, nullptr);
-    } catch (const Failure &) {
-        // The claim stays, or no sweep would ever look at the group again.
-        claim_->mark_stuck();
-        throw;
-    }
+    const Ending ending = destroy(old.get(), kill_timeout_ms);
+    // The lock's file stays, or no sweep would ever look at the group again.
+    if (!ending.removed())
+        lock_->mark_unkillable();
+    ending.throw_unless_removed();
 }
 
 void Step::create_groups() {
+    // On v1 another job's last step would remove the user's group while it is empty.
+    const RootLock root_lock(node_.context.get());
     for (const auto &level : job_levels(info_.id, node_.v2))
         groups_.job = create_group(groups_.job ? groups_.job.get() : node_.root.get(), level,
                                    CGP_CREATE_SHARED);
@@ -98,19 +104,19 @@ void Step::create_groups() {
     if (!node_.v2)
         return attach(groups_.job.get(), ::getpid());
     groups_.step = create_group(groups_.job.get(), step_group(info_.id));
-    own_leaf_ = create_group(groups_.step.get(), "slurm");
-    attach(own_leaf_.get(), ::getpid());
+    slurm_group_ = create_group(groups_.step.get(), "slurm");
+    attach(slurm_group_.get(), ::getpid());
 }
 
 // Made at first use, when the job has its cpuset, so that v1 need not narrow this one too.
-cgp_group *Step::payload() {
-    if (cgp_group *existing = groups_.payload(node_.v2))
+cgp_group *Step::user_group() {
+    if (cgp_group *existing = groups_.user_group(node_.v2))
         return existing;
     if (node_.v2)
         groups_.user = create_group(groups_.step.get(), "user");
     else
         groups_.step = create_group(groups_.job.get(), step_group(info_.id));
-    cgp_group *made = groups_.payload(node_.v2);
+    cgp_group *made = groups_.user_group(node_.v2);
     try {
         if (const auto most = node_.options.pids_max)
             set_limits(made, {{CGP_LIMIT_PIDS_MAX, *most}});
@@ -127,7 +133,7 @@ cgp_group *Step::payload() {
 
 Tasks &Step::tasks() {
     if (!tasks_)
-        tasks_.emplace(node_, info_, payload());
+        tasks_.emplace(node_, info_, user_group());
     return *tasks_;
 }
 
@@ -137,10 +143,10 @@ void Step::end() {
     device_tasks_.clear();
     tasks_.reset();
     attempt("remove step " + display_name(info_.id), [&] {
-        node_.park();
-        remove_step(node_, info_.id, groups_, *claim_, false);
+        node_.move_to_system_group();
+        remove_step(node_, info_.id, groups_, *lock_, false, Clock::now() + kill_wait);
     });
-    claim_.reset();
+    lock_.reset();
     // A job's last step often ends after a sibling's slurmstepd was killed.
     sweep(node_);
 }
@@ -150,14 +156,14 @@ void Step::refuse(const std::string &reason) {
         refusal_ = reason;
 }
 
-void Step::limit_cpus(Tier tier, const std::string &cpus) {
-    set_cpuset(group_of(tier), cpus);
-    if (tier == Tier::step)
+void Step::limit_cpus(CgroupLevel level, const std::string &cpus) {
+    set_limit(group_of(level), CGP_LIMIT_CPUS, cpus);
+    if (level == CgroupLevel::step)
         cpuset_missing_ = false;
 }
 
-void Step::limit_memory(Tier tier, const MemoryRequest &request) {
-    cgp_group *group = group_of(tier);
+void Step::limit_memory(CgroupLevel level, const MemoryRequest &request) {
+    cgp_group *group = group_of(level);
     set_limits(group, memory_limits(request, node_.options, node_.v2), CGP_APPLY_FORCE);
     if (request.kernel && !node_.v2)
         call(cgp_group_write, group, CGP_CONTROLLER_MEMORY, "memory.kmem.limit_in_bytes",
@@ -165,56 +171,19 @@ void Step::limit_memory(Tier tier, const MemoryRequest &request) {
 }
 
 void Step::kill_all_on_oom() {
-    set_limits(payload(), {{CGP_LIMIT_OOM_KILL_ALL, 1}});
+    set_limits(user_group(), {{CGP_LIMIT_OOM_KILL_ALL, 1}});
     if (!node_.v2 && !oom_watch_)
-        oom_watch_.emplace(payload());
-}
-
-Task &Step::device_task(uint32_t number) {
-    const auto found = device_tasks_.find(number);
-    return found == device_tasks_.end() ? task(number) : *found->second;
-}
-
-DeviceRules &Step::device_rules(Tier tier, uint32_t number) {
-    if (tier == Tier::task)
-        return device_task(number).devices;
-    return tier == Tier::job ? job_devices_ : step_devices_;
-}
-
-void Step::apply_device_rules(Tier tier, uint32_t number, int bpf_token) {
-    std::vector<const DeviceRules *> above;
-    if (tier != Tier::job)
-        above.push_back(&job_devices_);
-    if (tier == Tier::task)
-        above.push_back(&step_devices_);
-    const auto rules = device_rules(tier, number).denials(above);
-    if (rules.empty())
-        return;
-    Task *const task = tier == Tier::task ? &device_task(number) : nullptr;
-    try {
-        const auto policy = make<Devices>(cgp_devices_new, CGP_DEVICES_ALLOW);
-        for (const auto &rule : rules)
-            call(cgp_devices_add, policy.get(), CGP_DEVICES_DENY, rule.c_str());
-        call(cgp_devices_set_token, policy.get(), bpf_token);
-        // A token cannot replace a filter, so those of many steps would fill the job's 64 slots.
-        cgp_group *shared = bpf_token < 0 ? group_of(tier) : payload();
-        call(cgp_group_set_devices, task ? task->group() : shared, policy.get());
-    } catch (...) {
-        // The task is in place and waits for the word to start. Before 25.05 Slurm gives it anyway.
-        if (task && task->forked_pid > 0)
-            ::kill(task->forked_pid, SIGKILL);
-        throw;
-    }
+        oom_watch_.emplace(user_group());
 }
 
 void Step::add(int32_t pid, std::optional<uint32_t> number, bool for_devices) {
     try {
         if (!refusal_.empty())
-            throw Failure(CGP_E_SYSTEM, "the step would not be confined: " + refusal_);
+            throw cgp::Error(CGP_E_SYSTEM, "the step would not be confined: " + refusal_);
         if (pid == ::getpid())
             return;
         if (cpuset_missing_)
-            throw Failure(CGP_E_SYSTEM, "Slurm gave the step no CPUs to confine it to");
+            throw cgp::Error(CGP_E_SYSTEM, "Slurm gave the step no CPUs to confine it to");
         const UsualUmask umask;
         emptied_ = false;
         Task *const task = tasks().add(pid, number);
@@ -234,13 +203,12 @@ std::vector<int32_t> Step::pids() {
     if (!tasks_)
         return {};
     if (!info_.ending()) {
-        // Slurm lists once in each poll. The record's own peak is the better for every sample.
-        if (!node_.options.record_file.empty())
-            attempt("sample the step", [&] { sample(payload(), CGP_SAMPLE_MEMORY); });
+        // Slurm polls at each task's exit, before it tells srun how the task ended.
+        report_later_oom_kill();
         std::vector<int32_t> pids = tasks_->pids();
         // A TaskEpilog runs beside slurmstepd, and Slurm can cancel only what is listed.
-        if (own_leaf_ && info_.any_task_exited())
-            for (const int32_t pid : array<int32_t>(cgp_group_pids, own_leaf_.get(), 0U))
+        if (slurm_group_ && info_.any_task_exited())
+            for (const int32_t pid : array<int32_t>(cgp_group_pids, slurm_group_.get(), 0U))
                 if (pid != ::getpid())
                     pids.push_back(pid);
         return pids;
@@ -248,80 +216,102 @@ std::vector<int32_t> Step::pids() {
     report_verdict();
     uint32_t state = 0;
     if (!emptied_)
-        call(cgp_group_state, payload(), &state);
+        call(cgp_group_state, user_group(), &state);
     emptied_ = (state & CGP_STATE_POPULATED) == 0;
     if (emptied_)
         return {};
-    return array<int32_t>(cgp_group_pids, payload(), 0U);
+    return array<int32_t>(cgp_group_pids, user_group(), 0U);
 }
 
 bool Step::contains(int32_t pid) {
     uint32_t inside = 0;
+    // Any user can ask every step about any pid, and an error would reach the job's standard error.
     if (groups_.step)
-        call(cgp_group_contains, groups_.step.get(), pid, &inside);
+        attempt(
+            fmt::format("look for the process {}", pid),
+            [&] { call(cgp_group_contains, groups_.step.get(), pid, &inside); }, Level::debug);
     return inside != 0;
 }
 
 void Step::suspend() {
     if (!tasks_)
         return;
-    suspended_ = true;
     try {
-        call(cgp_group_freeze, payload(), freeze_timeout_ms);
-    } catch (const Failure &failure) {
+        call(cgp_group_freeze, user_group(), freeze_timeout_ms);
+        frozen_ = true;
+    } catch (const cgp::Error &failure) {
         if (failure.code() != CGP_E_TIMED_OUT)
             throw;
-        // Slurm gives the CPUs away regardless, so one stuck process must not keep the rest going.
-        log(Level::info, fmt::format("suspending all that can be: {}", failure.what()));
-        call(cgp_group_write, payload(), CGP_CONTROLLER_FREEZER,
-             node_.v2 ? "cgroup.freeze" : "freezer.state", node_.v2 ? "1" : "FROZEN");
+        // Slurm gives the CPUs away regardless, so one process in state D must not leave the
+        // others running. The library's freeze is all or nothing.
+        log(Level::info, fmt::format("suspending with SIGSTOP: {}", failure.what()));
+        stopped_ = true;
+        stop_processes(user_group());
     }
 }
 
 void Step::resume() {
-    if (suspended_)
-        call(cgp_group_thaw, payload());
-    suspended_ = false;
+    if (frozen_)
+        call(cgp_group_thaw, user_group());
+    if (stopped_)
+        call(cgp_group_signal, user_group(), SIGCONT);
+    frozen_ = stopped_ = false;
 }
 
 void Step::kill() {
     if (!tasks_)
         return;
     try {
-        call(cgp_group_kill, payload(), kill_timeout_ms);
-    } catch (const Failure &failure) {
+        call(cgp_group_kill, user_group(), kill_timeout_ms);
+    } catch (const cgp::Error &failure) {
         if (failure.code() != CGP_E_TIMED_OUT) // Slurm waits for the rest itself
             throw;
     }
 }
 
-// Slurm may make this figure the job's new limit, so it is all that the job cannot do without.
+// Slurm may make this statistic the job's new limit, so it is all that the job cannot do without.
 Usage Step::job_usage() {
     const Stats stats = sample(groups_.job.get(), job_meter_.wanted() | CGP_SAMPLE_CHARGED);
-    const auto figure = [&](uint32_t key) { return statistic(stats.get(), key); };
-    Usage usage = job_meter_.usage(figure);
-    const uint64_t charged = figure(CGP_STAT_MEMORY_CHARGED_BYTES).value_or(0);
-    const uint64_t cache = figure(CGP_STAT_MEMORY_CACHE_BYTES).value_or(0);
+    const auto value_of = [&](uint32_t key) { return statistic(stats.get(), key); };
+    Usage usage = job_meter_.usage(value_of);
+    const uint64_t charged = value_of(CGP_STAT_MEMORY_CHARGED_BYTES).value_or(0);
+    const uint64_t cache = value_of(CGP_STAT_MEMORY_CACHE_BYTES).value_or(0);
     if (usage.rss)
         usage.rss = std::max(*usage.rss, charged - std::min(charged, cache));
     return usage;
 }
 
 uint64_t Step::oom_kills() {
-    return statistic(sample(payload(), CGP_SAMPLE_OOM).get(), CGP_STAT_OOM_KILLS).value_or(0);
+    const uint64_t kills =
+        statistic(sample(user_group(), CGP_SAMPLE_OOM).get(), CGP_STAT_OOM_KILLS).value_or(0);
+    told_no_oom_kill_ = kills == 0;
+    return kills;
 }
 
-// Slurm asks about OOM only when the first task ends. This comes after the last, and with
-// proctrack/cgroup before the step's standard error is closed.
+// Slurm asks about OOM kills only when the first task ends.
+void Step::report_later_oom_kill() {
+    // A failed poll would be taken for a step without processes.
+    attempt(
+        "count the step's OOM kills",
+        [&] {
+            if (told_no_oom_kill_ && oom_kills() > 0)
+                info_.set_oom_error();
+        },
+        Level::info);
+}
+
+// This comes after the last task, and with proctrack/cgroup before the step's standard error is
+// closed.
 void Step::report_verdict() {
     if (!tasks_ || std::exchange(verdict_reported_, true))
         return;
     attempt("judge the step", [&] {
-        const auto verdict = make<Verdict>(cgp_group_verdict, payload());
-        const bool ok = cgp_verdict_code(verdict.get()) == CGP_VERDICT_OK;
+        const JobVerdict verdict = slurm_verdict(user_group(), groups_.job.get());
+        const bool ok = verdict.code == CGP_VERDICT_OK;
         log(ok ? Level::debug : Level::error,
-            fmt::format("step {}: {}: {}", display_name(info_.id), cgp_verdict_name(verdict.get()),
-                        cgp_verdict_sentence(verdict.get())));
+            fmt::format("step {}: {}: {}", display_name(info_.id), verdict.name, verdict.sentence));
+        if (!ok)
+            report_later_oom_kill();
     });
 }
 

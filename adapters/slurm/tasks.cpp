@@ -2,7 +2,7 @@
 
 #include "slurm/groups.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace adapter::slurm {
 
@@ -35,17 +35,21 @@ std::vector<int32_t> Metered::pids() {
     return found;
 }
 
-Tasks::Tasks(const Node &node, const StepInfo &step, cgp_group *payload)
-    : node_(node), step_(step), payload_(payload) {
+Tasks::Tasks(const Node &node, const StepInfo &step, cgp_group *user_group)
+    : node_(node), step_(step), user_group_(user_group) {
+    const Meter meter(step_.gatherer, node_.options);
     if (node_.v2)
-        special_.emplace(create("task_special"), Meter(step_.gatherer, node_.options));
+        special_.emplace(create("task_special"), meter);
+    // v1 has always kept a peak.
+    if (node_.v2 && peak_is_sampled(user_group_, meter.measure()))
+        sampler_.emplace().add(user_group_);
 }
 
 Group Tasks::create(const std::string &name) const {
     constexpr uint32_t v1_task_trees =
         CGP_CONTROLLER_MEMORY | CGP_CONTROLLER_CPUACCT | CGP_CONTROLLER_DEVICES;
     const uint32_t available = cgp_context_controllers(node_.context.get());
-    Group group = create_group(payload_, name, 0, node_.v2 ? 0 : available & v1_task_trees);
+    Group group = create_group(user_group_, name, 0, node_.v2 ? 0 : available & v1_task_trees);
     if (node_.options.delegate)
         call(cgp_group_delegate, group.get(), step_.id.uid, step_.gid);
     return group;
@@ -54,10 +58,13 @@ Group Tasks::create(const std::string &name) const {
 Task &Tasks::find_or_create(uint32_t number) {
     if (const auto found = tasks_.find(number); found != tasks_.end())
         return found->second;
-    return tasks_
-        .try_emplace(number, create(fmt::format("task_{}", number)),
-                     Meter(step_.gatherer, node_.options))
-        .first->second;
+    Task &task = tasks_
+                     .try_emplace(number, create(fmt::format("task_{}", number)),
+                                  Meter(step_.gatherer, node_.options))
+                     .first->second;
+    if (sampler_)
+        sampler_->add(task.group());
+    return task;
 }
 
 Task *Tasks::add(int32_t pid, std::optional<uint32_t> number) {
@@ -71,24 +78,24 @@ Task *Tasks::add(int32_t pid, std::optional<uint32_t> number) {
         return &task;
     }
     uint32_t inside = 0;
-    call(cgp_group_contains, payload_, pid, &inside);
+    call(cgp_group_contains, user_group_, pid, &inside);
     if (inside == 0 && special_)
         special_->admit(pid);
     else if (inside == 0)
-        attach(payload_, pid);
+        attach(user_group_, pid);
     return nullptr;
 }
 
 Task &Tasks::at(uint32_t number) {
     const auto found = tasks_.find(number);
     if (found == tasks_.end())
-        throw Failure(CGP_E_GONE, fmt::format("the step has no task {} on this node", number));
+        throw cgp::Error(CGP_E_GONE, fmt::format("the step has no task {} on this node", number));
     return found->second;
 }
 
 std::vector<int32_t> Tasks::pids() {
     if (!special_)
-        return array<int32_t>(cgp_group_pids, payload_, 0U);
+        return array<int32_t>(cgp_group_pids, user_group_, 0U);
     std::vector<int32_t> all = special_->pids();
     for (auto &[number, task] : tasks_) {
         const auto found = task.pids();

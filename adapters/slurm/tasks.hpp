@@ -2,6 +2,7 @@
 #pragma once
 
 #include "slurm/node.hpp"
+#include "slurm/peak_sampler.hpp"
 #include "slurm/translate.hpp"
 
 #include <map>
@@ -37,7 +38,7 @@ struct Task : Metered {
 
 class Tasks {
 public:
-    Tasks(const Node &node, const StepInfo &step, cgp_group *payload);
+    Tasks(const Node &node, const StepInfo &step, cgp_group *user_group);
 
     // Places one of slurmstepd's tasks by its pid, whatever `number` is: some releases count tasks
     // across the step for accounting, but within the node for limits. Another process goes to the
@@ -53,9 +54,10 @@ private:
 
     const Node &node_;
     const StepInfo &step_;
-    cgp_group *payload_;
+    cgp_group *user_group_;
     std::map<uint32_t, Task> tasks_;
-    std::optional<Metered> special_; // v2 only: on v1 the step's group holds such processes
+    std::optional<Metered> special_;     // v2 only: on v1 the step's group holds such processes
+    std::optional<PeakSampler> sampler_; // last, so that it stops before the handles close
 };
 
 } // namespace adapter::slurm

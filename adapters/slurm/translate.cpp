@@ -1,7 +1,7 @@
 #include "slurm/translate.hpp"
 
 #include <cgplugin/cgplugin.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -41,28 +41,37 @@ std::vector<std::string> DeviceRules::denials(const std::vector<const DeviceRule
 }
 
 Meter::Meter(const Gatherer &gatherer, const Options &options)
-    : gatherer_(gatherer), charged_(options.charged_rss && !gatherer.no_file_cache) {}
+    : gatherer_(gatherer), measure_(options.max_rss) {
+    // No job may be killed for pages that the kernel could drop.
+    if (gatherer.over_memory_kill)
+        measure_ = MemoryMeasure::own;
+    else if (gatherer.no_file_cache && measure_ == MemoryMeasure::charged)
+        measure_ = MemoryMeasure::resident;
+}
 
 uint32_t Meter::wanted() const {
-    return CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY | (charged_ ? CGP_SAMPLE_CHARGED : 0) |
+    return CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY |
+           (measure_ == MemoryMeasure::charged ? CGP_SAMPLE_CHARGED : 0) |
            (gatherer_.takes_vmem ? CGP_SAMPLE_SWAP : 0);
 }
 
 Usage Meter::usage(const std::function<std::optional<uint64_t>(uint32_t)> &statistic) {
     const auto own = statistic(CGP_STAT_MEMORY_OWN_BYTES);
-    Usage usage{
-        .user_usec = statistic(CGP_STAT_CPU_USER_USEC),
-        .system_usec = statistic(CGP_STAT_CPU_SYSTEM_USEC),
-        .rss = charged_ ? statistic(CGP_STAT_MEMORY_CHARGED_BYTES) : own,
-        .peak = statistic(charged_ ? CGP_STAT_MEMORY_PEAK_BYTES : CGP_STAT_MEMORY_OWN_PEAK_BYTES),
-        .major_faults = statistic(CGP_STAT_MAJOR_FAULTS)};
+    Usage usage{.user_usec = statistic(CGP_STAT_CPU_USER_USEC),
+                .system_usec = statistic(CGP_STAT_CPU_SYSTEM_USEC),
+                .rss = statistic(keys_of(measure_).now),
+                .peak = statistic(keys_of(measure_).peak),
+                .major_faults = statistic(CGP_STAT_MAJOR_FAULTS)};
     if (own && gatherer_.takes_vmem)
         usage.vmem = *own + statistic(CGP_STAT_MEMORY_CACHE_BYTES).value_or(0) +
                      statistic(CGP_STAT_SWAP_BYTES).value_or(0);
 
-    // Without a field for the peak, each new peak stands in for the current value once. Not where
-    // Slurm adds the tasks' values up and kills by the sum: their peaks need not have coincided.
-    if (usage.rss && usage.peak && !gatherer_.takes_peak && !gatherer_.kills_on_sum) {
+    // Slurm would add the tasks' peaks up and kill by the sum. They need not have coincided, and
+    // may be upper bounds.
+    if (gatherer_.over_memory_kill)
+        usage.peak.reset();
+    // Without a field for the peak, each new peak stands in for the current value once.
+    if (usage.rss && usage.peak && !gatherer_.takes_peak) {
         if (*usage.peak > highest_given_)
             usage.rss = std::max(*usage.rss, *usage.peak);
         highest_given_ = std::max(highest_given_, *usage.rss);

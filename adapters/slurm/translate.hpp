@@ -1,4 +1,4 @@
-// Slurm's limits in the library's terms, and the library's figures in Slurm's.
+// Slurm's limits in the library's terms, and the library's statistics in Slurm's.
 #pragma once
 
 #include "slurm/host.hpp"
@@ -24,17 +24,18 @@ private:
     std::map<std::string, bool> granted_;
 };
 
-// Makes Slurm's figures from the successive samples of one group.
+// Makes Slurm's statistics from the successive samples of one group.
 class Meter {
 public:
     Meter(const Gatherer &gatherer, const Options &options);
+    MemoryMeasure measure() const { return measure_; }
     uint32_t wanted() const; // CGP_SAMPLE_*
     // `statistic` gives a CGP_STAT_* of the latest sample.
     Usage usage(const std::function<std::optional<uint64_t>(uint32_t)> &statistic);
 
 private:
     Gatherer gatherer_;
-    bool charged_;
+    MemoryMeasure measure_;
     uint64_t highest_given_ = 0;
 };
 

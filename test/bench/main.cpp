@@ -4,7 +4,7 @@
 #include "bench.hpp"
 #include "trace.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 // Whether sampling many groups costs more for each than sampling few.
 #include "bench.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <malloc.h>
 #include <sys/resource.h>

@@ -3,7 +3,9 @@ import os
 import signal
 import subprocess
 import time
+from pathlib import Path
 
+import pytest
 from tool import (DEADLINE, LOAD, MIB, MODE, PROGRAM, cgplugin, cgroups_named, data, has_ended,
                   plant, proceed, trees)
 
@@ -38,6 +40,62 @@ def test_a_memory_limit_can_be_lifted(job, start):
     cgplugin("limit", "a", "--memory", "max")
     script = '"$0" attach a $$ && exec "$1" anon 64M'
     assert start("sh", "-c", script, PROGRAM, LOAD).wait(DEADLINE) == 0
+
+
+def test_a_first_memory_limit_allows_no_swap_and_a_later_one_keeps_the_grant(swap, job, start):
+    job("a")
+    cgplugin("limit", "a", "--memory", "16M")
+    script = '"$0" attach a $$ && exec "$1" anon 32M'
+    assert start("sh", "-c", script, PROGRAM, LOAD).wait(DEADLINE) == -signal.SIGKILL
+    cgplugin("limit", "a", "--swap", "64M")
+    cgplugin("limit", "a", "--memory", "20M")
+    assert data("show", "a")["limits"]["swap_max_bytes"] == 64 * MIB
+
+
+@pytest.mark.parametrize("how", [[], ["--session"]])
+def test_attach_takes_protection_away_and_refuses_what_is_over_the_limit(job, start, how):
+    job("a", "--memory", "16M")
+    small, large = (start(LOAD, "anon", size, "ready", "pause", start_new_session=True)
+                    for size in ("1M", "32M"))
+    assert small.stdout.readline() == large.stdout.readline() == "ready\n"
+    score = Path(f"/proc/{small.pid}/oom_score_adj")
+    score.write_text("-1000")
+    cgplugin("attach", *how, "a", small.pid)
+    assert score.read_text() == "0\n"
+    assert "limit of 16 MiB" in cgplugin("attach", *how, "a", large.pid, status=1).stderr
+    assert large.pid not in data("show", "a")["pids"]
+
+
+def test_oom_kill_all_acts_or_is_refused(job):
+    if MODE == "v2":
+        process = job("a", "--memory", "16M", "--oom-kill-all")
+        subprocess.run(["sh", "-c", '"$0" attach a $$ && exec "$1" anon 32M', PROGRAM, LOAD])
+        assert process.wait(DEADLINE) == -signal.SIGKILL
+        return
+    assert "cgplugin run" in cgplugin("create", "a", "--oom-kill-all", status=1).stderr
+    job("a", "--oom-kill-all", "--best-effort")
+    assert "cgplugin run" in cgplugin("limit", "a", "--oom-kill-all", status=1).stderr
+    assert not data("show", "a")["limits"]["oom_kill_all"]
+
+
+def test_oom_kill_all_can_be_added_to_a_run(start):
+    process = start(PROGRAM, "run", "--memory", "16M", "--", LOAD,
+                    *"ready input child anon 32M end pause".split())
+    assert process.stdout.readline() == "ready\n"
+    cgplugin("limit", f"run:{process.pid}", "--oom-kill-all")
+    process.stdin.close()
+    assert process.wait(DEADLINE) == 137
+
+
+def test_a_group_that_create_accepts_is_listed_and_can_be_kept(job):
+    names = ["cgplugin-run-x", " a", "[b]", "c d"]
+    for name in names:
+        cgplugin("create", name)
+    assert {found["job"] for found in data("ls")["jobs"]} == set(names)
+    assert results("--grace", "0", "--keep", *names) == {}
+    assert results("--grace", "0", "--keep-from", "-", input=" a\n") == {
+        name: "removed" for name in names if name != " a"}
+    assert "reserved" in cgplugin("create", "--root", "/", "a.slice", status=1).stderr
 
 
 def test_a_device_policy_is_replaced_only_with_its_default(job):

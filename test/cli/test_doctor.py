@@ -56,6 +56,16 @@ def test_a_root_without_the_memory_controller_fails(roots):
     assert "/bare/inner is not given memory" in text
 
 
+@pytest.mark.skipif(MODE != "v2", reason="only v2 hands controllers down")
+def test_a_controller_that_the_host_has_and_the_root_lacks_is_named(roots):
+    roots.append("/partial")
+    plant("/partial/inner")
+    for level in (CGROUPS, CGROUPS / "partial"):
+        (level / "cgroup.subtree_control").write_text("+cpu +pids")
+    text = cgplugin("doctor", "--root", "/partial/inner").stdout
+    assert "warning  delegation" in text and "/partial/inner is not given io\n" in text
+
+
 def test_leftovers_and_awkward_neighbours_are_named(roots, start, tmp_path):
     roots += ["/slurmstepd.scope", "/pbs_jobs.service"]
     plant("/slurmstepd.scope/job_7", start(LOAD, "pause").pid)

@@ -5,8 +5,8 @@ import signal
 import subprocess
 
 import pytest
-from cluster import USER, Cluster, run, sbatch, slurmstepds
-from site_files import RELEASE, Site
+from cluster import USER, Cluster, Job, run, sbatch, slurmstepds
+from site_files import RELEASE, V2, Site
 from tool import MIB, PROGRAM, cgplugin, data, has_ended
 from waiting import until
 
@@ -53,6 +53,56 @@ def test_a_job_is_seen_and_its_plugin_named(cluster, plugin):
         cgplugin("metrics").stdout
     assert finding("slurm_plugin").endswith("not selected" if plugin == "stock" else "is in use")
     assert finding("orphans") == "ok: none"
+
+
+@pytest.mark.parametrize("plugin", ["ours", "stock"])
+def test_jobs_and_steps_are_known_by_slurms_names(cluster):
+    array = sbatch("load child anon 300M end; srun --mem=50 load pid pause", "--array=5,6",
+                   "--mem=100", "--gres=gpu:1", "-o%A.out", "--open-mode=append")
+    array.pids(2)
+    number = run("squeue", "-h", "-o%A", f"-j{array.id}_5").stdout.strip()
+    assert number != str(array.id)
+    fifth, sixth = (data("show", f"{array.id}_{task}", user=USER, group=USER)
+                    for task in (5, 6))
+    assert (fifth["job"], sixth["job"]) == (number, str(array.id))
+    assert (fifth["gpus"], sixth["gpus"]) == (["0"], ["1"])
+    step = data("show", f"{array.id}_6.0")
+    assert (step["limits"]["memory_max_bytes"], step["gpus"]) == (50 * MIB, ["1"])
+    assert data("show", number, user=1001)["gpus"] is None
+    assert "no job" in cgplugin("show", f"{array.id}_7", status=1).stderr
+    assert "cannot ask squeue" in cgplugin("destroy", "--if-exists", f"slurm:{array.id}_5",
+                                           status=1, env={"PATH": "/none"}).stderr
+
+    for name in number, f"{number}.batch":
+        text = " ".join(cgplugin("show", name).stdout.split())
+        assert "GPUs 0" in text and "oom_limit: " in text and "--mem" in text
+        assert "enclosing" not in text and "inside the job" not in text
+
+    def states():
+        return {job["job"]: job["state"] for job in data("ls")["jobs"]}
+    run("scontrol", "suspend", number)
+    until(lambda: states() == {number: "suspended", str(array.id): "running"})
+    assert data("show", f"{number}.0")["state"] == "suspended"
+    assert 'state="suspended"' in cgplugin("metrics").stdout
+    run("scontrol", "resume", number)
+    until(lambda: states()[number] == "running")
+    # The stock plugin on v1 keeps slurmstepd in the step's group, where it would die too.
+    if cluster.ours or V2:
+        cgplugin("kill", f"slurm:{array.id}_5.0")
+        until(lambda: list(states()) == [str(array.id)])
+
+
+def test_a_component_of_a_heterogeneous_job_is_known_by_its_offset(daemons):
+    daemons.use(Site(nodes=("node1", "node2")))
+    job = Job(int(run("sbatch", "--parsable", "-o%j.out", "-wnode1",
+                      "--wrap=srun --het-group=1 load pid pause", ":", "-wnode2",
+                      user=USER).stdout))
+    try:
+        job.pids()
+        assert data("show", f"{job.id}+1")["job"] == str(job.id + 1)
+    finally:
+        run("scancel", job.id)
+        daemons.settle()
 
 
 @pytest.mark.parametrize("plugin", ["stock"])

@@ -67,6 +67,25 @@ def test_run_refuses_a_bad_flag_before_the_command_starts(tmp_path, flags, cause
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("line", [
+    "--report report --memory lots -- true",
+    "--report=report --timeout never true",
+    "--memroy 1G --report report -- true",
+    "--report report",
+])
+def test_a_run_that_is_refused_leaves_no_earlier_report(tmp_path, line):
+    (tmp_path / "report").write_text('{"verdict": "ok"}')
+    cgplugin("run", *line.split(), status=125, cwd=tmp_path)
+    assert (tmp_path / "report").read_text() == ""
+
+
+@pytest.mark.parametrize("separator", [[], ["--"]])
+def test_the_commands_own_report_flag_is_none_of_ours(tmp_path, separator):
+    (tmp_path / "theirs").write_text("kept")
+    cgplugin("run", "--memroy", *separator, "true", "--report", tmp_path / "theirs", status=125)
+    assert (tmp_path / "theirs").read_text() == "kept"
+
+
 def test_run_without_a_command_says_how_to_give_one():
     assert "after --" in cgplugin("run", "--memory", "1G", status=125).stderr
 
@@ -80,6 +99,7 @@ def test_run_without_a_command_says_how_to_give_one():
     ("limit job42", 1, "no limit"),
     ("kill --signal NOPE job42", 1, "no signal"),
     ("create slurm:1", 1, "reserved"),
+    ("create cgplugin-run-12", 1, "reserved"),
     ("destroy --if-exists ../system.slice", 1, ".."),
     ("sweep --dry-run", 1, "--keep-none"),
     ("sweep --dry-run --keep", 1, "--keep-none"),

@@ -17,16 +17,25 @@ def test_ls_shows_the_jobs_of_every_layout_to_any_user(roots, start):
     plant("/n1_slurmstepd.scope/job_10/step_0/user/task_0", process.pid)
     plant("/slurm_n1/uid_1000/job_9/step_batch")
     plant("/pbs_jobs.service/jobid/2[1].server")
+    plant("/pbs_jobs.service/jobs/3.1/1")
     proceed(process)
 
     jobs = data("ls", user=1000)["jobs"]
-    assert [job["name"] for job in jobs] == ["pbs:2[1].server", "slurm:9", "slurm:10"]
-    assert (jobs[2]["user"], jobs[2]["state"], jobs[2]["processes"]) == ("user2", "running", 1)
-    assert jobs[2]["stats"]["memory_own_bytes"] >= 15 * MIB
+    assert [job["name"] for job in jobs] == ["pbs:2[1].server", "pbs:3.1", "slurm:9", "slurm:10"]
+    assert (jobs[3]["user"], jobs[3]["state"], jobs[3]["processes"]) == ("user2", "running", 1)
+    assert jobs[3]["stats"]["memory_own_bytes"] >= 15 * MIB
     text = cgplugin("ls", "--depth", "3", user=1000).stdout
     assert "\n      `- task_0 " in text and "\x1b" not in text
     assert cgplugin("which", process.pid, user=1000).stdout == "slurm:10/step_0/user/task_0\n"
     assert data("show", "2[1]")["job"] == "2[1].server"
+    assert data("show", "3.server")["cgroup"] == "/pbs_jobs.service/jobs/3.1"
+    step = "slurm:10/step_0" + ("/user" if MODE == "v2" else "")
+    assert data("show", "10.0")["name"] == step
+    assert "no job slurm:10." in cgplugin("freeze", "slurm:10.", status=1).stderr
+    cgplugin("freeze", "slurm:10.0")
+    states = [job["state"] for job in data("ls")["jobs"]]
+    cgplugin("thaw", "slurm:10.0")
+    assert states == ["empty", "empty", "empty", "suspended"]
     assert "in no job" in cgplugin("which", 1, status=1).stderr
 
 

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from waiting import until
 
 EXAMPLES = Path(os.environ["CGP_SOURCE_DIR"], "examples")
 WORK = Path(os.environ["CGP_BUILD_DIR"], "embedding")
@@ -28,7 +29,7 @@ def run(*argv, stdin=""):
 
 
 def groups():
-    """systemd removes the cgroups of its own units when it gets round to it."""
+    """Without the units, which come and go as systemd pleases."""
     return {path for path, _, _ in os.walk("/sys/fs/cgroup")
             if not path.endswith((".scope", ".service", ".slice", ".socket", ".mount"))}
 
@@ -37,7 +38,8 @@ def groups():
 def leaves_no_group_behind():
     before = groups()
     yield
-    assert groups() <= before
+    # A scope's leaf goes with the scope, a moment after its last process.
+    until(lambda: groups() <= before, "the removal of the new groups", timeout=60, pause=0.05)
 
 
 @pytest.mark.parametrize("confine", [[WORK / "cmake/confine"],

@@ -1,4 +1,5 @@
 // The adapters' parsers.
+#include "base/json.hpp"
 #include "cli/doctor/pam.hpp"
 #include "cli/doctor/plugin_file.hpp"
 #include "cli/doctor/slurm_config.hpp"
@@ -6,7 +7,9 @@
 #include "cli/layout.hpp"
 #include "cli/limit_flags.hpp"
 #include "cli/signals.hpp"
-#include "common/json.hpp"
+#include "common/schedulers/gpu_variables.hpp"
+#include "common/schedulers/pbs_mom.hpp"
+#include "common/schedulers/slurmstepd.hpp"
 #include "common/text.hpp"
 #include "mcfloat/config.hpp"
 #include "mcfloat/drivers/driver.hpp"
@@ -17,11 +20,11 @@
 #include "pbs/events/record.hpp"
 #include "pbs/events/state.hpp"
 #include "pbs/rules/config.hpp"
-#include "pbs/rules/share.hpp"
+#include "pbs/rules/exec_vnode.hpp"
 #include "pbs/tool/backup.hpp"
 #include "pbs/tool/qmgr.hpp"
-#include "slurm/claims.hpp"
-#include "slurm/options.hpp"
+#include "slurm/options_fallback.hpp"
+#include "slurm/step_lock.hpp"
 #include "targets.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
@@ -36,9 +39,12 @@ namespace {
 using namespace std::string_view_literals;
 
 void slurm_options(std::string_view input) {
-    const std::string valid = adapter::valid_utf8(input);
-    require(adapter::valid_utf8(valid) == valid);
-    adapter::slurm::parse_claim_name(input);
+    const std::string valid = cgp::valid_utf8(input);
+    require(cgp::valid_utf8(valid) == valid);
+    adapter::slurm::parse_lock_name(input);
+    const auto fallback = adapter::slurm::fallback_options(
+        std::string(input), adapter::slurm::Options{.oom_kill_step = true, .pids_max = 100}, true);
+    require(fallback && fallback->oom_kill_step && fallback->pids_max.value_or(101) <= 100);
     adapter::slurm::parse_options(input, "input", true);
 }
 
@@ -48,7 +54,7 @@ void pbs_config(std::string_view input) {
 
 void pbs_event(std::string_view input) try {
     const pbs::Event event = pbs::parse_event(input);
-    pbs::parse_share(event.exec_vnode, event.place, event.host);
+    pbs::parse_exec_vnode(event.exec_vnode, event.place, event.host);
 } catch (const pbs::UnfitJob &unfit) {
     require(*unfit.what() != '\0');
 }
@@ -57,15 +63,12 @@ void pbs_backup(std::string_view input) {
     pbs::load_backup(file_holding(input));
 }
 
-// The same text as pbs.conf, as the hook's attributes and as the host's vntype.
+// The same text as pbs.conf and as the host's vntype.
 void pbs_files(std::string_view input) {
     setenv("PBS_CONF_FILE", file_holding(input).c_str(), 1);
     const pbs::Qmgr qmgr("", true);
-    pbs::Event event{.mom_home = "."};
-    event.hook_name = "h";
-    boost::filesystem::create_directories("mom_priv/hooks");
-    write_file("mom_priv/hooks/h.HK", input);
-    pbs::alarm_seconds(event);
+    const pbs::Event event{.mom_home = "."};
+    boost::filesystem::create_directories("mom_priv");
     write_file("mom_priv/vntype", input);
     require(pbs::current_vntype(event).find('\n') == std::string::npos);
 }
@@ -74,7 +77,7 @@ void cli_files(std::string_view input) {
     // Without a slash, an include line stays in the fuzzer's own folder.
     const std::string path = file_holding(boost::replace_all_copy(std::string(input), "/", "_"));
     cli::doctor::SlurmFile(path).get("CgroupPlugin");
-    cli::doctor::judge_pam(cli::doctor::read_pam_stack(".", "input"), true);
+    cli::doctor::judge_pam(cli::doctor::read_pam_stack(".", "input"), {true, true});
     cli::KeepList().add(input);
 }
 
@@ -82,7 +85,7 @@ void cli_files(std::string_view input) {
 void cli_words(std::string_view input) try {
     const std::string path(mcfloat::take_until(input, '\n'));
     const std::string root(mcfloat::take_until(input, '\n'));
-    cli::job_in_stepd_title(path);
+    adapter::step_in_stepd_title(path);
     if (const auto job = cli::job_at(path, root))
         require(cli::is_named(*job, job->name()) && cli::path_below(job->path, path));
     cli::LimitArguments arguments;
@@ -93,14 +96,22 @@ void cli_words(std::string_view input) try {
                                         std::string(line.substr(1))});
     const cli::Confinement confinement(arguments);
 } catch (const std::runtime_error &refusal) {
-    throw adapter::Failure(CGP_E_INVALID, refusal.what());
+    throw cgp::Error(CGP_E_INVALID, refusal.what());
+}
+
+// What a login reads of a job, in part written by its user.
+void login_texts(std::string_view input) {
+    for (const auto &[name, value] : adapter::gpu_variables(input, '\n'))
+        require(value.find_first_of(" \n$=") == std::string::npos);
+    adapter::parse_pbs_conf(std::string(input));
+    adapter::parse_printjob(std::string(input));
 }
 
 void cli_signal(std::string_view input) try {
     const int number = cli::signal_from_text(std::string(input));
     require(cli::signal_from_text(std::to_string(number)) == number);
 } catch (const std::runtime_error &refusal) {
-    throw adapter::Failure(CGP_E_INVALID, refusal.what());
+    throw cgp::Error(CGP_E_INVALID, refusal.what());
 }
 
 void plugin_file(std::string_view input) {
@@ -131,13 +142,13 @@ void adapter_state(std::string_view input) {
     boost::filesystem::create_directories(pbs::data_directory(event));
     write_file(pbs::data_directory(event) + "/1", input);
     pbs::Reply reply;
-    pbs::load_terms(event, "1", reply);
+    pbs::load_settings(event, "1", reply);
     const mcfloat::State state = mcfloat::load_state(file_holding(input));
     require(state.memory || !state.problem.empty());
 }
 
 void mcfloat_config(std::string_view input) try {
-    const auto root = adapter::json::parse(input, "input");
+    const auto root = cgp::json::parse(input, "input");
     const std::vector<std::string> names = mcfloat::read_config(root).candidates;
     require(mcfloat::expand_ranges(mcfloat::compress_ranges(names)).size() == names.size());
 } catch (const std::invalid_argument &refusal) {
@@ -159,7 +170,7 @@ void mcfloat_answers(std::string_view input) try {
     for (const mcfloat::Node &node : make_driver(config, run)->read_snapshot().candidates)
         require(node.free >= 0 && node.free <= node.slots);
 } catch (const std::runtime_error &refusal) {
-    throw adapter::Failure(CGP_E_INVALID, refusal.what());
+    throw cgp::Error(CGP_E_INVALID, refusal.what());
 }
 
 void mcfloat_trace(std::string_view input) try {
@@ -201,6 +212,9 @@ std::vector<Target> adapter_targets() {
          cli_files},
         {"cli-words", "/system.slice/n_slurmstepd.scope/job_7/step_0\n/system.slice\n\0001.5G"sv,
          cli_words},
+        {"login-texts",
+         "substate: 0x2a (42)\nsvrflgs: 0x1 (1)\neuser = a\nCUDA_VISIBLE_DEVICES=0\nPBS_HOME=/a\n",
+         login_texts},
         {"cli-signal", "SIGTERM", cli_signal},
         {"plugin-file", smallest_plugin(), plugin_file},
         {"adapter-state",

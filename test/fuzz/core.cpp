@@ -1,14 +1,14 @@
 // The library's parsers.
-#include "bpf/compile.hpp"
-#include "core/ledger_format.hpp"
+#include "base/text.hpp"
+#include "hierarchy/v2/v2.hpp"
 #include "model/device_list.hpp"
 #include "model/limits.hpp"
 #include "model/mounts.hpp"
 #include "model/names.hpp"
 #include "model/size.hpp"
-#include "model/text.hpp"
+#include "node/accelerators/nvidia_report.hpp"
+#include "node/ledger_format.hpp"
 #include "targets.hpp"
-#include "topology/nvidia_report.hpp"
 
 namespace fuzz {
 namespace {
@@ -39,7 +39,7 @@ void values(std::string_view input) {
 
 void kernel_text(std::string_view input) {
     const std::vector<Mount> mounts = parse_mounts(input);
-    hierarchy_of(mounts);
+    host_hierarchy(mounts);
     for (const Mount &mount : mounts)
         if (const auto path = membership(input, mount); path && within(*path, mount.root))
             require(path->ends_with(below(*path, mount.root)));
@@ -57,14 +57,14 @@ void device_policy(std::string_view input) {
         require(DeviceRule::parse(rule.str()) == rule);
         policy.add(lines[number][0] == '+', rule);
     }
-    require(!bpf::compile(policy).empty());
+    require(!v2::compile_filter(policy).empty());
     for (const DeviceRule &rule : flatten(policy, true, {}).exceptions)
         require(parse_device_list(rule.str()).exceptions == std::vector{rule});
 }
 
 void ledger_record(std::string_view input) {
-    const std::string stored = record_of("name", holder_of(Record::parse(input))).str();
-    require(record_of("name", holder_of(Record::parse(stored))).str() == stored);
+    const std::string stored = record_of("name", holder_of(json::parse(input, "input")));
+    require(record_of("name", holder_of(json::parse(stored, "stored"))) == stored);
 }
 
 void nvidia_smi(std::string_view input) {

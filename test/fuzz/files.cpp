@@ -1,10 +1,11 @@
 // The library's parsers that read whole files and trees of them.
-#include "core/backends.hpp"
-#include "core/ledger.hpp"
+#include "base/files.hpp"
+#include "hierarchy/version.hpp"
+#include "host/process.hpp"
+#include "host/sysroot.hpp"
 #include "model/peaks.hpp"
-#include "sys/process.hpp"
+#include "node/ledger.hpp"
 #include "targets.hpp"
-#include "topology/sysroot.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/filesystem/operations.hpp>
@@ -70,39 +71,38 @@ public:
     }
     std::string_view read(const char * /*file*/) override { return text_; }
     const Dir &dir() override { return *dir_; }
+    const Mount &mount() const override { return mount_; }
     bool may_use(uint32_t /*feature*/) const override { return true; }
 
 private:
     std::string_view text_;
     DirPtr dir_;
+    Mount mount_{.memory_hugetlb_accounting = true};
 };
 
 void control_files(std::string_view input) {
     parse_process(input);
-    std::vector<uint64_t> note;
+    std::vector<uint64_t> stored;
     for (const auto word : split(input))
-        note.push_back(parse_number(word).value_or(0));
+        stored.push_back(parse_number(word).value_or(0));
     Peaks peaks;
-    peaks.merge(note);
+    peaks.merge(stored);
 
     SameText source(input);
-    std::vector<const Backend *> backends;
-    for (const bool v2 : {false, true}) {
+    std::vector<const Controller *> controllers;
+    for (const Version *version : {&cgroup_v1, &cgroup_v2}) {
         Sample sample;
-        for (uint32_t controller = 1; controller <= CGP_CONTROLLER_UNIFIED; controller <<= 1)
-            if (const Backend *backend = backend_of(controller, v2)) {
-                backends.push_back(backend);
-                if (backend->sample != nullptr)
-                    backend->sample(source, CGP_SAMPLE_ALL, sample);
-            }
-        peaks.observe(sample, {4096, 2U << 20U});
+        for (const Controller *controller : version->controllers) {
+            controllers.push_back(controller);
+            controller->sample(source, CGP_SAMPLE_ALL, sample);
+        }
+        peaks.observe(sample);
     }
     // Only a list of CPUs is refused, and that must not hide the other files.
-    for (const Backend *backend : backends) {
+    for (const Controller *controller : controllers) {
         try {
             Limits limits;
-            if (backend->read_limits != nullptr)
-                backend->read_limits(source.dir(), false, limits);
+            controller->read_limits(source.dir(), false, limits);
         } catch (const Error &error) {
             require(*error.what() != '\0');
         }

@@ -54,8 +54,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         fuzz::chosen.run({reinterpret_cast<const char *>(data), size});
     } catch (const cgp::Error &error) {
         fuzz::require(*error.what() != '\0');
-    } catch (const adapter::Failure &failure) {
-        fuzz::require(*failure.what() != '\0');
     }
     return 0;
 }

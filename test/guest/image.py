@@ -17,6 +17,7 @@ HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "cgplugin"
 RELEASES = ("bookworm", "trixie", "forky")
+KERNELS = ("bullseye", "trixie", "forky")
 MODULES = ("virtio_pci", "virtio_blk", "virtio_console", "crc32c_generic", "ext4",
            "9pnet_virtio", "9p", "dummy", "fuse", "tun")
 
@@ -174,13 +175,26 @@ def modules_in_load_order(folder: Path) -> list[Path]:
     return [folder / path for path in order]
 
 
-def boot_files(release: str) -> Path:
+def kernel_files(release: str) -> Path:
+    """A release's kernel package, unpacked."""
+    def make(folder: Path) -> None:
+        bootstrap(release, ["linux-image-amd64"], folder / "files", "--variant=extract")
+
+    return cached(f"kernel-{release}", "1", make) / "files"
+
+
+def boot_files(release: str, kernel: str = "") -> Path:
     """A folder with `kernel` and `initrd`."""
     files = root(release)
+    package = kernel_files(kernel) if kernel else files
 
     def make(folder: Path) -> None:
-        modules, = (files / "usr/lib/modules").iterdir()
-        packed = (files / f"boot/vmlinuz-{modules.name}").read_bytes()
+        modules, = {path.resolve() for top in ("", "usr/")
+                    for path in package.glob(f"{top}lib/modules/*")}
+        if kernel:
+            call("depmod", "--basedir", modules.parents[2], modules.name)
+        images = [package / f"boot/vmlinuz-{modules.name}", modules / "vmlinuz"]
+        packed = next(path for path in images if path.exists()).read_bytes()
         (folder / "kernel").write_bytes(unpack_kernel(packed))
         tree = folder / "tree"
         (tree / "bin").mkdir(parents=True)
@@ -196,7 +210,7 @@ def boot_files(release: str) -> Path:
         shutil.rmtree(tree)
 
     scripts = [(HERE / name).read_text() for name in ("init", "agent.py")]
-    return cached(f"boot-{release}", repr((str(files), MODULES, scripts)), make)
+    return cached(f"boot-{release}", repr((str(files), str(package), MODULES, scripts)), make)
 
 
 def prepare(release: str) -> None:

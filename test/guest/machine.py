@@ -42,6 +42,7 @@ class Spec:
     read_only: list[str]
     writable: list[str]
     checkout: bool = True
+    kernel: str = ""  # a release; else the guest's own
 
     def shares(self) -> list[tuple[str, str, bool]]:
         """The tag, path and writability of each share, parents first."""
@@ -64,7 +65,7 @@ def escaped(path: object) -> str:
 
 def qemu_command(spec: Spec) -> list[str]:
     """Sockets and the console's log are named relative to the guest's folder."""
-    boot, disks = image.boot_files(spec.release), image.disks(spec.release)
+    boot, disks = image.boot_files(spec.release, spec.kernel), image.disks(spec.release)
     argv = [*image.emulator(), "-nodefaults", "-display", "none", "-no-reboot",
             "-m", str(spec.memory), "-kernel", f"{boot}/kernel", "-initrd", f"{boot}/initrd",
             "-append", " ".join([KERNEL_OPTIONS, MODES[spec.mode], *spec.kernel_options]),

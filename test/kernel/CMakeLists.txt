@@ -1,4 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-cgp_add_catch_program(kernel_tests SOURCES ${sources} LIBRARIES cgp_rig cgplugin)
+cgp_add_catch_program(kernel_tests SOURCES ${sources} LIBRARIES cgp_rig cgplugin PkgConfig::LIBBPF)
+target_include_directories(kernel_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_precompile_headers(kernel_tests PRIVATE kernel.hpp)
 add_dependencies(kernel_tests load)

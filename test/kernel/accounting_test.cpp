@@ -1,4 +1,4 @@
-// Statistics, and the two peaks of memory.
+// Statistics. The peaks of memory are in peaks_test.cpp.
 #include "kernel.hpp"
 
 #include <sys/resource.h>
@@ -14,102 +14,8 @@ Sample after(const Job &job, const std::string &actions) {
 
 } // namespace
 
-TEST_CASE("own peak: huge pages count once", "[accounting]") {
-    const Sandbox box;
-    const Job job = box.root.create("job");
-    const Process process = job.hold("thp 200M");
-    REQUIRE_FALSE(contains(read_file("/proc/" + to_string(process.pid()) + "/smaps_rollup"),
-                           "AnonHugePages:         0 kB"));
-    const Sample sample = job.sample();
-    CHECK(sample.at(CGP_STAT_MEMORY_ANON_BYTES) == about(200 * MiB));
-    CHECK(sample.at(CGP_STAT_MEMORY_OWN_BYTES) == about(200 * MiB));
-    CHECK(job.destroy().stats.at(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == about(200 * MiB));
-}
-
-TEST_CASE("own peak: a spike between samples is caught", "[accounting]") {
-    const Sandbox box;
-    const Job job = box.root.create("job");
-    Process process = job.start("ready input spike 300M say done pause").ready();
-    CHECK(job.sample().at(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == about(0));
-    REQUIRE(process.ask() == "done");
-    CHECK(job.sample().at(CGP_STAT_MEMORY_OWN_BYTES) == about(0));
-
-    const Sample last = job.destroy().stats;
-    CHECK(last.at(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == about(300 * MiB));
-    CHECK(last.quality(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == "estimated");
-    CHECK(last.at(CGP_STAT_MEMORY_PEAK_BYTES) >= last.at(CGP_STAT_MEMORY_OWN_PEAK_BYTES));
-    CHECK(last.quality(CGP_STAT_MEMORY_PEAK_BYTES) == "exact");
-    CHECK(last.at(CGP_STAT_PAGE_FAULTS) >= 300 * MiB / 4096);
-}
-
-TEST_CASE("own peak: file cache is left out", "[accounting]") {
-    const Sandbox box;
-    const ScratchFile file;
-    const Sample last = after(box.root.create("job"), "write " + file.path() + " 400M");
-    CHECK(last.at(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == about(0));
-    CHECK(last.at(CGP_STAT_MEMORY_CACHE_BYTES) == about(400 * MiB));
-    CHECK(last.at(CGP_STAT_MEMORY_PEAK_BYTES) == about(400 * MiB));
-}
-
-TEST_CASE("own peak: cache that fills the limit is no failure, and is flagged",
-          "[accounting][long]") {
-    const Sandbox box;
-    const ScratchFile file;
-    const Job job = box.root.create("job", memory_limit(scaled("256M", "96M")));
-    Process process = job.start("write " + file.path() + " " + scaled("1G", "160M") +
-                                " ready input shmem 40M say done pause")
-                          .ready();
-    const Sample full = job.sample();
-    CHECK(full.at(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == about(0));
-    CHECK(full.quality(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == "ambiguous");
-    CHECK(full.at(CGP_STAT_MEMORY_LIMIT_HITS) > 0);
-
-    REQUIRE(process.ask() == "done");
-    const Sample shared = job.sample();
-    CHECK(shared.at(CGP_STAT_MEMORY_SHMEM_BYTES) == Between{39 * MiB, 41 * MiB});
-    CHECK(shared.at(CGP_STAT_MEMORY_OWN_BYTES) == Between{39 * MiB, 44 * MiB});
-    CHECK(shared.at(CGP_STAT_MEMORY_OWN_BYTES) + shared.at(CGP_STAT_MEMORY_CACHE_BYTES) <=
-          shared.at(CGP_STAT_MEMORY_CHARGED_BYTES) + 2 * MiB);
-
-    const Outcome outcome = job.destroy();
-    CHECK(outcome.verdict == "ok");
-    CHECK(outcome.stats.at(CGP_STAT_OOM_KILLS) == 0);
-    CHECK(outcome.stats.at(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == about(40 * MiB));
-}
-
-TEST_CASE("own peak: cache deleted before exit is not taken for a spike", "[accounting]") {
-    const Sandbox box;
-    const ScratchFile file;
-    const Sample last =
-        after(box.root.create("job"), "write " + file.path() + " 96M delete " + file.path());
-    CHECK(last.at(CGP_STAT_MEMORY_PEAK_BYTES) >= 96 * MiB);
-    CHECK(last.at(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == about(0));
-    CHECK(last.quality(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == "ambiguous");
-}
-
-TEST_CASE("own peak: cache plus a spike is right, or flagged", "[accounting]") {
-    const Sandbox box;
-    const ScratchFile file;
-    const std::string write = "write " + file.path() + " 64M";
-    const Job job = box.root.create("job");
-    SECTION("the cache was sampled before the spike") {
-        Process process = job.start(write + " ready input spike 96M").ready();
-        job.sample();
-        process.proceed();
-        REQUIRE(process.finish() == silence);
-        CHECK(job.destroy().stats.at(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == about(96 * MiB));
-    }
-    SECTION("nothing tells which came first") {
-        const Sample last = after(job, GENERATE_COPY(write + " spike 96M", "spike 96M " + write));
-        if (last.quality(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == "ambiguous")
-            CHECK(last.at(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == about(0));
-        else
-            CHECK(last.at(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == about(96 * MiB));
-    }
-}
-
 TEST_CASE("without the kernel's peaks they are sampled, and say so", "[accounting]") {
-    const Sandbox box(CGP_FEATURE_MEMORY_PEAK | CGP_FEATURE_PIDS_PEAK);
+    const Sandbox box(CGP_FEATURE_MEMORY_PEAK | CGP_FEATURE_MEMORY_PROBE | CGP_FEATURE_PIDS_PEAK);
     const Job job = box.root.create("job");
     Process process = job.start("spike 64M anon 24M threads 3 ready input").ready();
     job.sample();
@@ -125,7 +31,7 @@ TEST_CASE("without the kernel's peaks they are sampled, and say so", "[accountin
 }
 
 TEST_CASE("sampled peaks can pass from one process to the next", "[accounting]") {
-    Sandbox box(CGP_FEATURE_MEMORY_PEAK);
+    Sandbox box(CGP_FEATURE_MEMORY_PEAK | CGP_FEATURE_MEMORY_PROBE);
     box.settings.flags |= CGP_CONTEXT_SHARE_PEAKS;
     Process process = box.root.create("job").hold("anon 24M");
     REQUIRE(in_child([&] { Context(box.settings).root().open("job").sample(); }) == silence);
@@ -195,8 +101,7 @@ TEST_CASE("a handle that is sampled again opens no control file", "[accounting]"
     const Job job = box.root.create("job");
     const auto sample = [&] { job.sample(CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY); };
     sample();
-    // v1 has huge-page faults only in /proc/vmstat.
-    CHECK(count_calls(sample, SYS_openat) == (on_v2() ? 0 : 1));
+    CHECK(count_calls(sample, SYS_openat) == 0);
     const Process process = job.hold("anon 8M");
     CHECK(job.sample().at(CGP_STAT_MEMORY_ANON_BYTES) >= 7 * MiB);
 }
@@ -210,6 +115,7 @@ TEST_CASE("many groups are sampled within few descriptors", "[accounting]") {
               const rlimit few{static_cast<rlim_t>(before) + 48, 4096};
               expect_system(setrlimit(RLIMIT_NOFILE, &few) == 0, "setrlimit");
               const Context limited(box.settings);
+              call(cgp_context_check_probe, limited); // its descriptors are not the groups'
               const int opened = open_descriptors();
               std::vector<Job> jobs;
               jobs.reserve(64);

@@ -47,6 +47,10 @@ private:
     adapter::Watch watch_ = make<adapter::Watch>(cgp_watch_new);
 };
 
+Limits kill_all_at(const std::string &size) {
+    return {{CGP_LIMIT_MEMORY_MAX_BYTES, size}, {CGP_LIMIT_OOM_KILL_ALL, "1"}};
+}
+
 } // namespace
 
 TEST_CASE("each OOM kill below a group is an event", "[events]") {
@@ -174,12 +178,54 @@ TEST_CASE("one OOM kill can end the whole job", "[events]") {
         CHECK(bystander.ask() == "spared");
 }
 
-TEST_CASE("an OOM kill at a step's own limit does not end the whole job", "[events]") {
+TEST_CASE("a new watch reports an earlier OOM kill, and kills nobody for it", "[events]") {
     const Sandbox box;
-    const Job job = box.root.create(
-        "job", {{CGP_LIMIT_MEMORY_MAX_BYTES, "128M"}, {CGP_LIMIT_OOM_KILL_ALL, "1"}});
+    const Job job = box.root.create("job", kill_all_at("16M"));
+    // Opened before the kill, so the library does not see the next process join.
+    const auto entry = make<adapter::Entry>(cgp_entry_open, job);
+    Watch().add(job, 1, CGP_EVENT_OOM);
+    REQUIRE(job.run("anon 32M") == "signal 9");
+    Process next = Process::fork([&] {
+                       expect_system(cgp_entry_enter(entry.get()) == CGP_OK, "enter");
+                       become_load("ready input say spared input");
+                   }).ready();
+    Watch watch;
+    REQUIRE(watch.add(Context(box.settings).root().open("job"), 1, CGP_EVENT_OOM) == CGP_OK);
+    CHECK(watch.next() == "oom 1");
+    job.hold();
+    CHECK(next.ask() == "spared");
+
+    REQUIRE(job.run("anon 32M") == "signal 9");
+    CHECK(watch.next() == "oom 1");
+    CHECK(eventually([&] { return !alive(next.pid()); }));
+}
+
+TEST_CASE("a watch that is read late kills only those who were there at the OOM", "[events]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", kill_all_at("16M"));
+    const Job step = job.create("step");
     Watch watch;
     REQUIRE(watch.add(job, 1, CGP_EVENT_OOM) == CGP_OK);
+    const Process present = step.hold();
+    REQUIRE(job.run("anon 32M") == "signal 9");
+    const bool spawned = GENERATE(false, true);
+    const std::string actions = "ready input say spared";
+    Process next = (spawned ? step.start(actions) : Process::load(actions)).ready();
+    REQUIRE(step.attach({next.pid()}) == CGP_OK);
+    CHECK(watch.next() == "oom 1");
+    CHECK(eventually([&] { return !alive(present.pid()); }));
+    CHECK(next.ask() == "spared");
+}
+
+TEST_CASE("an OOM kill at a step's own limit does not end the whole job", "[events]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", kill_all_at("32M"));
+    const bool after_earlier_kill = GENERATE(false, true);
+    if (after_earlier_kill)
+        REQUIRE(job.run("anon 48M") == "signal 9");
+    Watch watch;
+    REQUIRE(watch.add(job, 1, CGP_EVENT_OOM) == CGP_OK);
+    CHECK(watch.take() == (after_earlier_kill ? "oom 1" : ""));
     Process bystander = job.create("other").start("ready input say spared").ready();
     REQUIRE(job.create("step", memory_limit("16M")).run("anon 32M") == "signal 9");
     REQUIRE(watch.next() == "oom 1");

@@ -83,7 +83,7 @@ TEST_CASE("a job id that comes again inherits nothing", "[groups]") {
     CHECK(old.limit(memory_limit("8M")) == CGP_E_GONE);
     CHECK(old.try_create("step") == CGP_E_GONE);
     CHECK(old.attach({process.pid()}) == CGP_E_GONE);
-    CHECK_THROWS_AS(old.sample(), adapter::Failure);
+    CHECK_THROWS_AS(old.sample(), cgp::Error);
     CHECK(alive(process.pid()));
     CHECK(fresh.children().empty());
 }
@@ -175,8 +175,8 @@ TEST_CASE("raw access reaches any control file, and no other file", "[groups]") 
     CHECK(refused.path == job.directory(CGP_CONTROLLER_PIDS) + "/pids.max");
     CHECK(write("../pids.max", "1") == CGP_E_INVALID);
     CHECK(write("pids.nothing", "1") == CGP_E_UNSUPPORTED);
-    CHECK_THROWS_AS(job.read(CGP_CONTROLLER_PIDS, "/etc/passwd"), adapter::Failure);
-    CHECK_THROWS_AS(job.read(CGP_CONTROLLER_RDMA, "rdma.max"), adapter::Failure);
+    CHECK_THROWS_AS(job.read(CGP_CONTROLLER_PIDS, "/etc/passwd"), cgp::Error);
+    CHECK_THROWS_AS(job.read(CGP_CONTROLLER_RDMA, "rdma.max"), cgp::Error);
 }
 
 TEST_CASE("the lock's holder delays neither a kill nor the final figures", "[groups]") {
@@ -306,7 +306,7 @@ TEST_CASE("reading goes on while another process removes children", "[groups][lo
         REQUIRE(job.verdict() == "ok");
         try {
             job.open("step/task").sample();
-        } catch (const adapter::Failure &failure) {
+        } catch (const cgp::Error &failure) {
             CAPTURE(failure.what());
             REQUIRE(failure.code() == CGP_E_GONE);
         }

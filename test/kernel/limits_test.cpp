@@ -1,4 +1,4 @@
-// Limits on CPUs, processes and I/O, and how a set of limits is applied and read back.
+// Limits on CPUs and processes, and how a set of limits is applied and read back.
 #include "kernel.hpp"
 
 TEST_CASE("a job cannot widen its affinity past its CPUs", "[limits]") {
@@ -54,6 +54,57 @@ TEST_CASE("a step loses the CPUs that its job gives up", "[limits]") {
     const Job step = job.create("step", {{CGP_LIMIT_CPUS, "1"}});
     CHECK(job.limit({{CGP_LIMIT_CPUS, "0"}}) == CGP_OK);
     CHECK(step.run("widen") == "cpus: 0");
+}
+
+TEST_CASE("a CPU that was offline comes back to the groups that had it", "[limits][hotplug]") {
+    const Area area;
+    const std::string path = area.path() + "/root";
+    const Job root =
+        Context(rooted_at(path, CGP_CONTEXT_CREATE | CGP_CONTEXT_ENABLE_ANCESTORS)).root();
+    const Job pool = root.create("pool", {{CGP_LIMIT_CPUS, "0-1"}});
+    const Job narrow = root.create("narrow", {{CGP_LIMIT_CPUS, "0"}});
+    const Job idle = root.create("idle");
+    const std::string all = idle.run("widen");
+    for (const char *state : {"0", "1"})
+        write_file("/sys/devices/system/cpu/cpu1/online", state);
+
+    CHECK(pool.create("job", {{CGP_LIMIT_CPUS, "1"}}).run("widen") == "cpus: 1");
+    CHECK(root.create("later").run("widen") == all);
+    CHECK(idle.run("widen") == all);
+    CHECK(narrow.create("step").run("widen") == "cpus: 0");
+
+    // What an administrator takes away stays away.
+    write_file(idle.directory(CGP_CONTROLLER_CPUSET) + "/cpuset.cpus", "0");
+    CHECK(idle.create("step").run("widen") == "cpus: 0");
+}
+
+// Hidden, and run in a guest of its own: other tests leave dying cpusets, which keep the tree
+// alive.
+TEST_CASE("a cpuset tree that is mounted with noprefix confines too", "[.noprefix]") {
+    if (on_v2())
+        SKIP("only v1 has that option");
+    const Area area;
+    // The tree's options cannot change while it exists, so it is replaced.
+    const std::string usual = mount_of("cpuset");
+    const auto remount = [&](const std::string &how) {
+        shell("find " + usual + " -mindepth 1 -depth -type d -delete");
+        REQUIRE(eventually([] { return contains(shell("grep ^cpuset /proc/cgroups"), "\t1\t1"); }));
+        shell("umount " + usual);
+        REQUIRE(eventually([] { return contains(read_file("/proc/cgroups"), "cpuset\t0\t"); }));
+        shell("mount -t cgroup -o " + how + " cgroup " + usual);
+    };
+    remount("cpuset,noprefix");
+    const Finally restore([&] { remount("cpuset"); });
+    REQUIRE(exists(usual + "/cpus"));
+
+    const Job root = Context(rooted_at(area.path(), CGP_CONTEXT_CREATE)).root();
+    const Job job = root.create("job", {{CGP_LIMIT_CPUS, "1"}, {CGP_LIMIT_MEMS, "0"}});
+    const Job step = job.create("step");
+    CHECK(step.run("widen") == "cpus: 1");
+    REQUIRE(job.limit({{CGP_LIMIT_CPUS, "0"}}) == CGP_OK);
+    CHECK(step.limits().list(CGP_LIMIT_CPUS) == "0");
+    CHECK(step.read(CGP_CONTROLLER_CPUSET, "cpuset.cpus").starts_with("0"));
+    CHECK(job.destroy().result == CGP_OK);
 }
 
 TEST_CASE("a job's memory comes from its nodes", "[limits]") {
@@ -119,42 +170,6 @@ TEST_CASE("forks past the limit are refused", "[limits]") {
     CHECK(process.line() == "forks: 3");
     REQUIRE(job.limit({{CGP_LIMIT_PIDS_MAX, "max"}}) == CGP_OK);
     CHECK(process.ask() == "forks: 9");
-}
-
-TEST_CASE("I/O rates slow a job down, and its I/O is counted", "[limits]") {
-    const Disk disk;
-    const Sandbox box;
-    const auto throttled = [&](uint32_t key, const char *rate, const std::string &actions) {
-        CAPTURE(cgp_limit_name(key));
-        const Job job = box.root.create(cgp_limit_name(key), {{key, rate, disk.qualifier()}});
-        CHECK(job.limits().at(key, disk.qualifier()) == std::stoull(rate));
-        shell("blockdev --flushbufs " + disk.path());
-        CHECK(seconds_taken([&] { CHECK(job.run(actions) == silence); }) > 0.7);
-        CHECK(job.limit({{key, "max", disk.qualifier()}}) == CGP_OK);
-        CHECK_FALSE(job.limits().has(key, disk.qualifier()));
-        return job.sample();
-    };
-    const std::string write = "direct " + disk.path() + " 4M";
-    const Sample written = throttled(CGP_LIMIT_IO_WRITE_BPS, "4000000", write);
-    CHECK(written.at(CGP_STAT_IO_WRITE_BYTES) == Between{4 * MiB, 9 * MiB});
-    CHECK(throttled(CGP_LIMIT_IO_WRITE_IOPS, "3", write).at(CGP_STAT_IO_WRITES) >= 4);
-    const std::string read = "read " + disk.path();
-    const Sample taken = throttled(CGP_LIMIT_IO_READ_BPS, "16000000", read);
-    CHECK(taken.at(CGP_STAT_IO_READ_BYTES) == Between{16 * MiB, 33 * MiB});
-    CHECK(throttled(CGP_LIMIT_IO_READ_IOPS, "12", read).at(CGP_STAT_IO_READS) >= 16);
-}
-
-// Emulated disks are not contested enough to show shares, so this stops at the scheduler's file.
-TEST_CASE("the I/O weight reaches BFQ", "[limits]") {
-    const Sandbox box;
-    shell("modprobe bfq");
-    const Job job = box.root.create("job", {{CGP_LIMIT_IO_WEIGHT, "300"}});
-    CHECK(job.limits().at(CGP_LIMIT_IO_WEIGHT) == 300);
-    const char *file = on_v2() ? "io.bfq.weight" : "blkio.bfq.weight";
-    CHECK(job.read(CGP_CONTROLLER_IO, file).ends_with("300"));
-    REQUIRE(job.limit({{CGP_LIMIT_IO_WEIGHT, "max"}}) == CGP_OK);
-    CHECK(job.read(CGP_CONTROLLER_IO, file).ends_with("100"));
-    CHECK(job.limit({{CGP_LIMIT_IO_WEIGHT, "10000"}}) == CGP_OK);
 }
 
 TEST_CASE("the effective limit is the tightest on the way up", "[limits]") {

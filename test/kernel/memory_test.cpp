@@ -160,3 +160,53 @@ TEST_CASE("huge pages past the limit fail at mmap, not later", "[memory]") {
     CHECK(job.run("hugetlb 32M") == "hugetlb: ok");
     CHECK(job.limit({{CGP_LIMIT_HUGETLB_MAX_BYTES, "8M", 4 * MiB}}) == CGP_E_UNSUPPORTED);
 }
+
+TEST_CASE("a job is killed at its limit below a cgroup that disables the OOM killer", "[memory]") {
+    require_guest();
+    if (on_v2())
+        SKIP("only v1 can disable the OOM killer");
+    const Sandbox box;
+    write_file(box.root.directory() + "/memory.oom_control", "1");
+    CHECK(run_hog(box.context) == "signal 9");
+}
+
+TEST_CASE("a job that has hit its memory limit never shows no hits", "[memory]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", memory_limit("16M"));
+    CHECK(job.sample().at(CGP_STAT_MEMORY_LIMIT_HITS) == 0);
+    REQUIRE(job.run("anon 32M") == "signal 9");
+    const Sample after = job.sample();
+    if (on_v2() || after.has(CGP_STAT_MEMORY_LIMIT_HITS))
+        CHECK(after.at(CGP_STAT_MEMORY_LIMIT_HITS) > 0);
+}
+
+TEST_CASE("huge pages that the mount charges as memory count once", "[memory]") {
+    require_guest();
+    const auto remount = [](const std::string &more) {
+        shell("mount -o remount,nsdelegate,memory_recursiveprot" + more +
+              " -t cgroup2 cgroup2 /sys/fs/cgroup 2>/dev/null || true");
+    };
+    const Finally restore([&] {
+        if (on_v2())
+            remount("");
+    });
+    if (on_v2())
+        remount(",memory_hugetlb_accounting");
+    if (!contains(read_file("/proc/self/mountinfo"), "memory_hugetlb_accounting"))
+        SKIP("memory_hugetlb_accounting needs cgroup v2 and Linux 6.7");
+    const Setting pool("/proc/sys/vm/nr_hugepages", "32");
+    const Sandbox box;
+    const Job job = box.root.create("job");
+    Process process = job.start("anon 16M hugetlb 64M pause");
+    REQUIRE(process.line() == "hugetlb: ok");
+    REQUIRE(std::stoull(job.read(CGP_CONTROLLER_MEMORY, "memory.current")) > 80 * MiB);
+    const Sample now = job.sample();
+    CHECK(now.at(CGP_STAT_HUGETLB_BYTES) == 64 * MiB);
+    CHECK(now.at(CGP_STAT_MEMORY_CHARGED_BYTES) == Between{16 * MiB, 20 * MiB});
+    CHECK(now.at(CGP_STAT_MEMORY_RESIDENT_PEAK_BYTES) == Between{15 * MiB, 20 * MiB});
+    CHECK(now.at(CGP_STAT_MEMORY_AND_SWAP_PEAK_BYTES) == Between{16 * MiB, 20 * MiB});
+    CHECK(now.quality(CGP_STAT_MEMORY_PEAK_BYTES) == "upper_bound");
+    // They cannot be reclaimed, so the kernel would kill.
+    CHECK(job.limit(memory_limit("48M")) == CGP_E_BUSY);
+    process.kill();
+}

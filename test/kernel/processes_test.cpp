@@ -2,6 +2,7 @@
 #include "kernel.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -22,6 +23,18 @@ std::string found_for(const Context &context, int pid) {
 Result try_spawn(const Job &job, const Names &command, const cgp_spawn_options *settings) {
     int32_t pid = 0;
     return attempt(cgp_group_spawn, job, argv_of(command).data(), settings, &pid);
+}
+
+void bind_to_first_cpu(int thread) {
+    cpu_set_t cpus{};
+    CPU_SET(0, &cpus);
+    expect_system(sched_setaffinity(thread, sizeof cpus, &cpus) == 0, "bind");
+}
+
+int cpus_of(int thread) {
+    cpu_set_t cpus{};
+    expect_system(sched_getaffinity(thread, sizeof cpus, &cpus) == 0, "read the affinity");
+    return CPU_COUNT(&cpus);
 }
 
 } // namespace
@@ -185,6 +198,68 @@ TEST_CASE("a job does not inherit its supervisor's protection", "[processes]") {
               become_load(actions);
           }) == "0; signal 9");
     CHECK(read_file("/proc/self/oom_score_adj") == "-1000");
+}
+
+TEST_CASE("only a process that is attached as a job loses its protection", "[processes]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", memory_limit("16M"));
+    Process process = Process::load("ready input anon 32M").ready();
+    const std::string score = "/proc/" + to_string(process.pid()) + "/oom_score_adj";
+    write_file(score, "-1000");
+    REQUIRE(job.attach({process.pid()}) == CGP_OK);
+    CHECK(read_file(score) == "-1000");
+    REQUIRE(job.attach({process.pid()}, CGP_ATTACH_AS_JOB) == CGP_OK);
+    REQUIRE(read_file(score) == "0");
+    write_file(score, "500");
+    REQUIRE(job.attach({process.pid()}, CGP_ATTACH_AS_JOB) == CGP_OK);
+    CHECK(read_file(score) == "500");
+    process.proceed();
+    CHECK(process.finish() == "signal 9");
+}
+
+TEST_CASE("only a process that is attached as a job loses its binding", "[processes]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", {{CGP_LIMIT_CPUS, "0-1"}});
+    const Process process = job.hold("threads 2");
+    const Names threads = subdirectories("/proc/" + to_string(process.pid()) + "/task");
+    for (const std::string &thread : threads)
+        bind_to_first_cpu(std::stoi(thread));
+    REQUIRE(job.attach({process.pid()}) == CGP_OK);
+    CHECK(cpus_of(process.pid()) == 1);
+    REQUIRE(job.attach({process.pid()}, CGP_ATTACH_AS_JOB) == CGP_OK);
+    for (const std::string &thread : threads)
+        CHECK(cpus_of(std::stoi(thread)) == 2);
+}
+
+TEST_CASE("a bound launcher's job gets all its CPUs", "[processes]") {
+    const Sandbox box(GENERATE(as<uint32_t>{}, 0, CGP_FEATURE_CLONE_INTO));
+    const Job job = box.root.create("job", {{CGP_LIMIT_CPUS, "0-1"}});
+    CHECK(in_child([&] {
+              bind_to_first_cpu(0);
+              const Process attached = Process::load("pause");
+              expect(job.attach({attached.pid()}, CGP_ATTACH_AS_JOB) == CGP_OK, "cannot attach");
+              tell(to_string(cpus_of(attached.pid())) + " " + to_string(cpus_of(job.hold().pid())));
+          }) == "2 2");
+}
+
+TEST_CASE("processes that hold more than the limit cannot be attached as a job", "[processes]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", memory_limit("16M"));
+    const Job step = job.create("step");
+    const Process first = Process::load("anon 10M ready pause").ready();
+    const Process second = Process::load("shmem 10M ready pause").ready();
+    const Result refusal = step.attach({first.pid(), second.pid()}, CGP_ATTACH_AS_JOB);
+    CHECK(refusal == CGP_E_BUSY);
+    CHECK(refusal.says("limit of 16 MiB"));
+    CHECK(job.pids().empty());
+    CHECK(step.attach({first.pid()}, CGP_ATTACH_AS_JOB) == CGP_OK);
+
+    // A daemon attaches itself, and a launcher a child whose memory is still the launcher's.
+    Process large = Process::load("anon 32M child pid pause end");
+    const int forked = std::stoi(large.line().substr(5));
+    CHECK(step.attach({forked}, CGP_ATTACH_AS_JOB) == CGP_OK);
+    CHECK(step.attach({large.pid()}, CGP_ATTACH_AS_JOB) == CGP_E_BUSY);
+    CHECK(step.attach({large.pid()}) == CGP_OK);
 }
 
 TEST_CASE("spawn gives the child what was asked for", "[processes]") {

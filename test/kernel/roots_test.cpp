@@ -115,6 +115,29 @@ TEST_CASE("a temporary root undoes what opening did", "[roots]") {
     CHECK(area.content().empty());
 }
 
+TEST_CASE("a temporary root is removed by its last user, whoever made it", "[roots]") {
+    const Area area;
+    area.prepare();
+    const std::string path = area.path() + "/shared/root";
+    const auto settings =
+        rooted_at(path, CGP_CONTEXT_TEMPORARY | CGP_CONTEXT_CREATE | CGP_CONTEXT_ENABLE_ANCESTORS);
+    Process maker = Process::fork([&] {
+                        const Context context(settings);
+                        tell("ready");
+                        listen();
+                    }).ready();
+    {
+        const Context last(settings);
+        if (GENERATE(true, false))
+            maker.proceed();
+        else
+            kill(maker.pid(), SIGKILL);
+        maker.finish();
+        CHECK(run_hog(last) == "signal 9");
+    }
+    CHECK(area.content().empty());
+}
+
 TEST_CASE("the other processes in a shell's cgroup are never moved or limited", "[roots]") {
     const Area area;
     area.prepare();
@@ -252,7 +275,7 @@ TEST_CASE("real-time tasks are named when the cpu controller cannot be enabled",
         [&] {
             try {
                 Context(settings).root().create("job", {{CGP_LIMIT_CPU_WEIGHT, "50"}});
-            } catch (const adapter::Failure &failure) {
+            } catch (const cgp::Error &failure) {
                 message = failure.what();
             }
         },

@@ -98,7 +98,7 @@ private:
         for (const uint64_t cpus : {1, 0}) {
             try {
                 return with(cpus, 1);
-            } catch (const adapter::Failure &failure) {
+            } catch (const cgp::Error &failure) {
                 expect(failure.code() == CGP_E_BUSY, failure.what());
             }
         }

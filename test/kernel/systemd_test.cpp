@@ -1,6 +1,9 @@
 // Roots that are units of systemd.
 #include "kernel.hpp"
 
+#include <sched.h>
+#include <sys/mount.h>
+
 #include <cstdlib>
 
 namespace {
@@ -28,16 +31,38 @@ public:
         return shell("systemctl show --value -p " + key + " " + name);
     }
     // Puts the calling process into this scope, without the library.
-    void enter(bool delegated) const {
+    void enter(bool delegated, const std::string &slice = "system.slice") const {
         shell("busctl call org.freedesktop.systemd1 /org/freedesktop/systemd1 "
               "org.freedesktop.systemd1.Manager StartTransientUnit 'ssa(sv)a(sa(sv))' " +
-              name + " fail 2 PIDs au 1 " + to_string(getpid()) + " Delegate b " +
-              (delegated ? "true" : "false") + " 0");
+              name + " fail 3 Slice s " + slice + " PIDs au 1 " + to_string(getpid()) +
+              " Delegate b " + (delegated ? "true" : "false") + " 0");
         expect(eventually([&] { return property("ActiveState") == "active"; }), "no scope");
+    }
+
+    void set(const std::string &properties) const {
+        shell("systemctl set-property --runtime " + name + " " + properties);
     }
 
     std::string name;
 };
+
+// On v1, systemd moves every process in the blkio tree when the first unit needs that controller.
+std::string cgroups_but_blkio(int pid) {
+    return shell("grep -v :blkio: /proc/" + to_string(pid) + "/cgroup");
+}
+
+// Runs `body` as the process `pid` of a new PID namespace.
+std::string in_pid_namespace(int pid, const std::function<void()> &body) {
+    return in_child([&] {
+        expect_system(unshare(CLONE_NEWPID) == 0, "unshare");
+        tell(in_child([&] {
+            unshare_mounts();
+            expect_system(mount("proc", "/proc", "proc", 0, nullptr) == 0, "mount /proc");
+            write_file("/proc/sys/kernel/ns_last_pid", to_string(pid - 1));
+            tell(in_child(body));
+        }));
+    });
+}
 
 } // namespace
 
@@ -68,14 +93,14 @@ TEST_CASE("jobs stay confined through reloads and their daemon's restart", "[sys
     const auto settings = unit.root(CGP_CONTEXT_KEEPER);
     Process supervisor = Process::fork([&] {
         daemon.enter(false);
-        const std::string before = read_file("/proc/self/cgroup");
+        const std::string before = cgroups_but_blkio(getpid());
         const Job root = Context(settings).root();
         root.create(
             "job",
             {{CGP_LIMIT_MEMORY_MAX_BYTES, "16M"}, {CGP_LIMIT_CPUS, "1"}, {CGP_LIMIT_PIDS_MAX, "3"}},
             Policy(CGP_DEVICES_ALLOW, {"deny /dev/zero"}));
         root.create("idle", memory_limit("16M"));
-        expect(read_file("/proc/self/cgroup") == before, "the caller has moved");
+        expect(cgroups_but_blkio(getpid()) == before, "the caller has moved");
         tell("ready");
         pause();
     });
@@ -95,6 +120,172 @@ TEST_CASE("jobs stay confined through reloads and their daemon's restart", "[sys
     CHECK(unit.property("ActiveState") == "active");
 }
 
+TEST_CASE("a service needs no helper, and keeps its groups until it is stopped", "[systemd]") {
+    const Unit unit("service");
+    const Job root = Context(unit.root()).root();
+    CHECK(root.pids().empty());
+    const Job job = root.create("job", memory_limit("16M"));
+    CHECK(job.run("anon 32M") == "signal 9");
+    shell("systemctl daemon-reload");
+    CHECK(job.verdict() == "oom_limit");
+
+    Process process = job.hold();
+    shell("systemctl stop " + unit.name);
+    CHECK(process.finish() == "signal 15");
+    CHECK(Context(unit.root()).root().children().empty());
+}
+
+TEST_CASE("a service that has a main process of its own still serves", "[systemd]") {
+    const Unit unit("service");
+    shell("systemd-run -q -p Delegate=yes -p Type=exec --unit " + unit.name + " sleep infinity");
+    CHECK(run_hog(Context(unit.root())) == "signal 9");
+    CHECK(alive(std::stoi(unit.property("MainPID"))));
+}
+
+TEST_CASE("a scope's keeper says what it is, and jobs outlive it", "[systemd]") {
+    const Unit unit("scope");
+    const Job root = Context(unit.root(CGP_CONTEXT_KEEPER)).root();
+    const int keeper = root.pids().at(0);
+    CHECK(eventually([&] {
+        return shell("ps -o args= " + to_string(keeper))
+            .starts_with("libcgplugin keeps " + unit.name);
+    }));
+    const Job job = root.create("job", memory_limit("16M"));
+    Process process = job.start("ready input say alive anon 32M").ready();
+    kill(keeper, SIGKILL);
+    REQUIRE(eventually([&] { return !alive(keeper); }));
+    CHECK(unit.property("ActiveState") == "active");
+    CHECK(Context(unit.root(CGP_CONTEXT_KEEPER)).root().pids().size() == 2);
+    process.proceed();
+    CHECK(process.finish() == "alive; signal 9");
+}
+
+TEST_CASE("a caller in a PID namespace moves no namesake of the host's", "[systemd]") {
+    const Unit login("scope");
+    const Unit kept("scope");
+    const Process namesake = Process::load("pause");
+    const std::string before = cgroups_but_blkio(namesake.pid());
+    CHECK(in_child([&] {
+              login.enter(false);
+              tell(in_pid_namespace(namesake.pid(), [] {
+                  tell(run_hog(Context(rooted(CGP_ROOT_AUTO, CGP_CONTEXT_TEMPORARY))));
+              }));
+              // The keeper would be the second process after the caller.
+              tell(in_pid_namespace(namesake.pid() - 2, [&] {
+                  tell(to_string(Context::attempt(kept.root(CGP_CONTEXT_KEEPER)).code));
+              }));
+          }) == "signal 9; " + to_string(CGP_E_UNSUPPORTED));
+    CHECK(cgroups_but_blkio(namesake.pid()) == before);
+}
+
+TEST_CASE("the automatic root never leaves the limits of the caller's unit", "[systemd]") {
+    const std::string limit = GENERATE(
+        as<std::string>{}, "MemoryMax=500M", "CPUQuota=150%", "TasksMax=50", "DevicePolicy=closed",
+        on_v2() ? "AllowedCPUs=0" : "BlockIOReadBandwidth='/dev/vdb 1G'");
+    CAPTURE(limit);
+    const Unit unit("scope");
+    CHECK(in_child([&] {
+              unit.enter(false);
+              unit.set(limit);
+              const std::string before = read_file("/proc/self/cgroup");
+              const Result result = Context::attempt(rooted(CGP_ROOT_AUTO));
+              expect(result == CGP_E_NOT_DELEGATED && result.says(unit.name + " Delegate=yes"),
+                     "got " + result.message);
+              expect(read_file("/proc/self/cgroup") == before, "the caller has moved");
+          }) == silence);
+}
+
+TEST_CASE("a new scope keeps the limits of the caller's slice, and its task limit", "[systemd]") {
+    const Unit slice("slice");
+    const Unit login("scope");
+    CHECK(in_child([&] {
+              login.enter(false, slice.name);
+              slice.set("MemoryMax=400M TasksMax=33%");
+              login.set("CPUWeight=50");
+              const Job root = Context(rooted(CGP_ROOT_AUTO, CGP_CONTEXT_TEMPORARY)).root();
+              const Limits limits = root.limits();
+              tell(to_string(limits.at(CGP_LIMIT_MEMORY_MAX_BYTES) / MiB));
+              tell(to_string(limits.at(CGP_LIMIT_PIDS_MAX)));
+          }) == "400; " + shell("systemctl show --value -p DefaultTasksMax"));
+}
+
+TEST_CASE("the automatic root stays in a limited cgroup that is no unit", "[systemd]") {
+    const Sandbox box;
+    const Job slot = box.root.create("slot", memory_limit("200M"));
+    const bool alone = GENERATE(true, false);
+    std::optional<Process> neighbour;
+    if (!alone)
+        neighbour.emplace(slot.hold());
+    const std::string story = in_child([&] {
+        if (!on_v2()) {
+            box.area.prepare();
+            write_file(mount_of("systemd") + box.area.path() + "/cgroup.procs", "0");
+        }
+        expect(slot.attach({getpid()}) == CGP_OK, "cannot attach");
+        const auto settings = rooted(CGP_ROOT_AUTO, CGP_CONTEXT_TEMPORARY);
+        const Result result = Context::attempt(settings);
+        tell(result == CGP_OK ? Context(settings).root().cgroup_path() : result.message);
+        expect(slot.holds(getpid()), "the caller has left");
+    });
+    if (alone || !on_v2())
+        CHECK(story == slot.cgroup_path());
+    else
+        CHECK_THAT(story, ContainsSubstring("memory_max_bytes") && !ContainsSubstring("has left"));
+}
+
+TEST_CASE("other units' I/O and device settings move no job", "[systemd]") {
+    if (on_v2())
+        SKIP("only on v1 does systemd move processes to enable a controller");
+    const Unit slice("slice");
+    const Unit service("service");
+    const Unit own("scope");
+    const std::string kind = GENERATE("service", "new scope", "delegated scope");
+    CAPTURE(kind);
+    CHECK(in_child([&] {
+              own.enter(kind == "delegated scope", slice.name);
+              auto settings = kind == "service" ? service.root() : rooted(CGP_ROOT_AUTO);
+              settings.slice = slice.name.c_str();
+              const Job job = Context(settings).root().create("job");
+              const Process process = job.hold();
+              shell("systemd-run -q --wait --slice " + slice.name +
+                    " -p IOWeight=50 -p DevicePolicy=closed true");
+              expect(job.holds(process.pid()),
+                     read_file("/proc/" + to_string(process.pid()) + "/cgroup"));
+              job.destroy();
+          }) == silence);
+    CHECK(eventually([] { return !contains(shell("systemctl --plain"), "-controllers-cgptest"); }));
+}
+
+TEST_CASE("a unit's root gets hugetlb, which systemd does not enable", "[systemd]") {
+    const Unit slice("slice");
+    const Unit unit("service");
+    const Setting pool("/proc/sys/vm/nr_hugepages", "8");
+    auto settings = unit.root();
+    settings.slice = slice.name.c_str();
+    const Job job =
+        Context(settings).root().create("job", {{CGP_LIMIT_HUGETLB_MAX_BYTES, "4M", 2 * MiB}});
+    shell("systemctl daemon-reload");
+    CHECK(job.run("hugetlb 8M") == "hugetlb: ENOMEM");
+    Process process = job.start("hugetlb 4M pause");
+    REQUIRE(process.line() == "hugetlb: ok");
+    CHECK(job.sample().at(CGP_STAT_HUGETLB_BYTES) == 4 * MiB);
+    process.kill();
+    CHECK(job.sample().at(CGP_STAT_HUGETLB_BYTES) == 0);
+    CHECK(job.sample().at(CGP_STAT_HUGETLB_PEAK_BYTES) == 4 * MiB);
+}
+
+TEST_CASE("a full /run is named, and a start works once there is room", "[systemd]") {
+    const Unit unit(GENERATE("scope", "service"));
+    {
+        const Finally clear([] { shell("rm /run/filler"); });
+        shell("fallocate -l $(df -B1 --output=avail /run | tail -1) /run/filler");
+        const Result result = Context::attempt(unit.root(CGP_CONTEXT_KEEPER));
+        CHECK(result == CGP_E_SYSTEM);
+        CHECK(result.says("/run is full"));
+    }
+    CHECK(Context::attempt(unit.root(CGP_CONTEXT_KEEPER)) == CGP_OK);
+}
+
 TEST_CASE("cold starts succeed, alone and side by side", "[systemd][long]") {
     for (int round = 0; round < scaled(200, 3); round++) {
         const Unit unit(round % 2 == 0 ? "scope" : "service");
@@ -110,7 +301,8 @@ TEST_CASE("cold starts succeed, alone and side by side", "[systemd][long]") {
             }));
         for (Process &starter : starters)
             CHECK(starter.finish() == "/system.slice/" + unit.name);
-        CHECK(Context(unit.root(CGP_CONTEXT_KEEPER)).root().pids().size() == 1);
+        CHECK(Context(unit.root(CGP_CONTEXT_KEEPER)).root().pids().size() ==
+              (unit.name.ends_with(".scope") ? 1 : 0));
     }
 }
 
@@ -178,6 +370,28 @@ TEST_CASE("a user gets a scope from the user's own manager", "[systemd]") {
     });
     // systemd hands no v1 controller to users.
     CHECK(story == (on_v2() ? "signal 9" : to_string(CGP_E_NOT_DELEGATED)));
+}
+
+TEST_CASE("a user's scope never leaves a device filter, which only root can list", "[systemd]") {
+    require_guest();
+    if (!on_v2())
+        SKIP("systemd hands no v1 controller to users");
+    const std::string user = to_string(ordinary_user);
+    shell("systemctl start user@" + user + ".service");
+    const Finally stop([&] { shell("systemctl stop user@" + user + ".service"); });
+    for (const char *policy : {"DevicePolicy=closed", "DeviceAllow='/dev/null rw'"}) {
+        CAPTURE(policy);
+        const Unit unit("scope");
+        CHECK(in_child([&] {
+                  unit.enter(false);
+                  unit.set(policy);
+                  become_user(ordinary_user);
+                  setenv("XDG_RUNTIME_DIR", ("/run/user/" + user).c_str(), 1);
+                  const Result result = Context::attempt(rooted(CGP_ROOT_AUTO));
+                  expect(result == CGP_E_NOT_DELEGATED && result.says("device policy"),
+                         "got " + result.message);
+              }) == silence);
+    }
 }
 
 TEST_CASE("a user without a manager is told how to get a cgroup", "[systemd]") {

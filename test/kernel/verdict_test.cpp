@@ -123,7 +123,8 @@ TEST_CASE("OOM of the node after cache filled the limit", "[verdict]") {
     if (on_v2())
         CHECK((verdict == "oom_node" && verdict.certain));
     else
-        CHECK((verdict.name.starts_with("oom_") && !verdict.certain));
+        CHECK((verdict == "oom_limit" && !verdict.certain &&
+               contains(verdict.sentence, "or because the node ran out")));
 }
 
 TEST_CASE("an ancestor's earlier OOM is not stated as the cause of a later kill", "[verdict]") {
@@ -136,7 +137,8 @@ TEST_CASE("an ancestor's earlier OOM is not stated as the cause of a later kill"
     run_node_out_of_memory(victim);
     const Verdict verdict = later.verdict();
     CAPTURE(verdict);
-    CHECK((verdict == "oom_node" || !verdict.certain));
+    CHECK(verdict == "oom_node");
+    CHECK(verdict.group.empty());
 }
 
 TEST_CASE("a refused fork is the verdict, unless there was an OOM kill", "[verdict]") {
@@ -152,4 +154,64 @@ TEST_CASE("a refused fork is the verdict, unless there was an OOM kill", "[verdi
     REQUIRE(job.limit({{CGP_LIMIT_MEMORY_MAX_BYTES, "16M"}, {CGP_LIMIT_PIDS_MAX, "9"}}) == CGP_OK);
     REQUIRE(job.run("anon 32M") == "signal 9");
     CHECK(job.verdict() == "oom_limit");
+}
+
+TEST_CASE("shared memory that a job leaves is reported, and blamed for a neighbour's kill",
+          "[verdict]") {
+    const Sandbox box;
+    const std::string file = "/dev/shm/left-" + to_string(getpid());
+    const Finally tidy([&] { unlink(file.c_str()); });
+    const Job pool = box.root.create("pool", memory_limit("48M"));
+    const Process resident = pool.create("resident").hold("shmem 4M");
+    const Job first = pool.create("first");
+    Process writer = first.hold("write " + file + " 24M");
+    CHECK(pool.sample().at(CGP_STAT_MEMORY_LEFT_BYTES) == 0);
+    writer.kill();
+    const Between left{23 * MiB, 25 * MiB};
+    CHECK(first.destroy().stats.at(CGP_STAT_MEMORY_LEFT_BYTES) == left);
+    CHECK(eventually([&] { return pool.sample().at(CGP_STAT_MEMORY_LEFT_BYTES) == left; }));
+
+    const Job second = pool.create("second");
+    REQUIRE(second.run("anon 32M") == "signal 9");
+    const Outcome outcome = second.destroy();
+    CHECK(outcome.stats.at(CGP_STAT_MEMORY_LEFT_BYTES) == 0);
+    CHECK(outcome.verdict == "oom_ancestor");
+    CHECK_THAT(outcome.verdict.sentence, ContainsSubstring("MiB of shared memory"));
+    CHECK_THAT(outcome.verdict.sentence, !ContainsSubstring("request more"));
+}
+
+TEST_CASE("a job that fills its NUMA nodes is told so, and not that the node ran out",
+          "[verdict]") {
+    if (!exists("/sys/devices/system/node/node1"))
+        SKIP("the guest has one NUMA node");
+    const Sandbox box;
+    const Job job = box.root.create("job", {{CGP_LIMIT_MEMS, "1"}});
+    std::string hog = "thp 256M";
+    for (int piece = 0; piece < 32; piece++)
+        hog += " thp 256M";
+    REQUIRE(job.run(hog) == "signal 9");
+    const Verdict verdict = job.destroy().verdict;
+    CHECK(verdict == "oom_cpuset");
+    CHECK(verdict.certain);
+    CHECK_THAT(verdict.sentence, ContainsSubstring("NUMA nodes that it is confined to (mems 1;"));
+}
+
+TEST_CASE("a kill of the whole group counts each process once", "[verdict]") {
+    const Sandbox box(either_kind_of_counters());
+    const int others = GENERATE(0, 3);
+    const Job job = box.root.create("job", memory_limit("16M"));
+    REQUIRE(job.limit({{CGP_LIMIT_OOM_KILL_ALL, "1"}}) == CGP_OK);
+    const Job task = job.create("task");
+    // On v1 the watch does the killing, and counts it for the group that it watches.
+    const auto watch = make<adapter::Watch>(cgp_watch_new);
+    call(cgp_watch_add, watch.get(), job, uint64_t{0}, nullptr);
+    const Process process = task.start("forks " + to_string(others) + " anon 32M");
+    REQUIRE(eventually([&] {
+        auto event = options<cgp_event>();
+        while (cgp_watch_read(watch.get(), &event, nullptr) == CGP_OK) {
+        }
+        return job.pids().empty();
+    }));
+    CHECK(task.destroy().stats.at(CGP_STAT_OOM_KILLS) == (on_v2() ? 1U + others : 1U));
+    CHECK(job.destroy().stats.at(CGP_STAT_OOM_KILLS) == 1U + others);
 }

@@ -11,7 +11,7 @@ using Names = std::vector<std::string>;
 namespace {
 
 Config config_with(const std::string &members) {
-    return read_config(adapter::json::parse(
+    return read_config(cgp::json::parse(
         R"({"multicore_queues": "m", "maxdrain": 1, "maxfree": 9, )" + members + "}", "f"));
 }
 

@@ -49,8 +49,7 @@ def test_the_chart_has_a_line_per_strategy_in_each_panel(tmp_path):
         assert 0 < x < float(root.get("width")) and 0 < y < float(root.get("height"))
 
 
-@pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n"),
-                                               ("utf-16", "\r\n")])
+@pytest.mark.parametrize("encoding, newline", [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
 def test_a_trace_is_replayed(tmp_path, encoding, newline):
     rest = " -1" * 13
     trace = tmp_path / "trace.swf"

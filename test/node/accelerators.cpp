@@ -85,6 +85,18 @@ TEST_CASE("AMD GPUs are numbered as ROCm will see them") {
     CHECK(environment(host, "job", CGP_ENVIRONMENT_UNCONFINED) == Names{"ROCR_VISIBLE_DEVICES=1"});
 }
 
+TEST_CASE("an AMD GPU that ROCm cannot use is closed, since Vulkan still could") {
+    const Machine machine;
+    machine.add_amd(0, 0);
+    machine.remove("sys/class/kfd");
+    const Accelerators found = discover(machine);
+    CHECK(listed(found).empty());
+    CHECK_THAT(warning(found), ContainsSubstring("closed to jobs"));
+    call(cgp_accelerators_save, found.get(), machine.path("saved").c_str());
+    CHECK_THAT(rig::read_file(machine.path("saved")),
+               ContainsSubstring(R"("closed":["c 226:128 rwm","c 226:1 rwm"])"));
+}
+
 TEST_CASE("a partition of an AMD GPU is on the node of its board") {
     const Machine machine;
     machine.add_amd(0, 1);
@@ -156,6 +168,23 @@ TEST_CASE("a tool that fails is an error, and never a shorter list of GPUs") {
     const auto result = try_discover(discovery_of(machine));
     CHECK(result == CGP_E_SYSTEM);
     CHECK_THAT(result.message, ContainsSubstring(cause));
+}
+
+TEST_CASE("a lost GPU is closed to all jobs, and the others still count") {
+    const Machine machine;
+    machine.add_nvidia({{.minor = 0}, {.minor = 1}});
+    machine.put("proc/driver/nvidia/gpus/0000:30:00.0/information", "Device Minor: 0\n");
+    machine.put("proc/driver/nvidia/gpus/0000:31:00.0/information", "Device Minor: 7\n");
+    const std::string whole = GENERATE("exit 15", "exit 255", "head -n 16 report.xml",
+                                       "sed s,'number>1<','number>N/A<', report.xml");
+    machine.script("case $4 in '') " + whole +
+                   ";; 0000:30:00.0) cat report.xml;; *) echo 'GPU is lost'; exit 15;; esac");
+    const Accelerators found = discover(machine);
+    CHECK(listed(found) == Names{"GPU-0 0000:30:00.0 0"});
+    CHECK_THAT(warning(found),
+               ContainsSubstring("0000:31:00.0 is closed") && ContainsSubstring("GPU is lost"));
+    call(cgp_accelerators_save, found.get(), machine.path("saved").c_str());
+    CHECK_THAT(rig::read_file(machine.path("saved")), ContainsSubstring("c 195:7 rwm"));
 }
 
 TEST_CASE("a tool that hangs is killed at the timeout, with what it started") {

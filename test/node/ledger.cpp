@@ -104,9 +104,9 @@ TEST_CASE_METHOD(Stored, "without a tree to rebuild from, a damaged file is refu
     for (size_t length = 0; length < whole.size(); ++length)
         damaged.push_back(whole.substr(0, length));
     for (const auto &[from, to] : {std::pair<std::string, std::string>{"\"active\"", "\"odd\""},
-                                   {"\"cpus\":\"0\"", "\"cpus\":0"},
+                                   {"\"cpus\":\"0\"", "\"cpus\":[]"},
                                    {"any cpus 1", "any cpus"},
-                                   {"\"gpus\":[]", "\"gpus\":[1]"}})
+                                   {"\"gpus\":[]", "\"gpus\":[{}]"}})
         damaged.push_back(std::string(whole).replace(whole.find(from), from.size(), to));
     for (const std::string &text : damaged) {
         state.put("ledger", text);
@@ -133,6 +133,37 @@ TEST_CASE_METHOD(Stored, "the version and the boot decide whether a file is used
         state.put("ledger", text.insert(text.find("\"boot\":\"") + 8, "x"));
         CHECK(host.try_place("job", {{4}}) == CGP_OK);
     }
+}
+
+TEST_CASE_METHOD(Stored, "a ledger takes memory and time in proportion to its size") {
+    host.place("job", {{1}});
+    const std::string whole = rig::read_file(path);
+    const size_t start = whole.find('\n') + 1;
+    std::string record = whole.substr(start, whole.rfind('\n') - start);
+    const auto change = [](std::string text, const std::string &from, const std::string &to) {
+        return text.replace(text.find(from), from.size(), to);
+    };
+    std::string amounts = "\"any cpus 1\"";
+    for (int node = 0; node < 60000; ++node)
+        amounts += ",\"" + std::to_string(node) + " memory_bytes 1\"";
+    std::string text = whole.substr(0, start) + change(record, "\"any cpus 1\"", amounts);
+    record = change(change(record, R"("cpus":"0")", R"("cpus":"8-65535")"), R"("mems":"0")",
+                    R"("mems":"0-65535")");
+    for (int count = 0; count < 4000; ++count)
+        text += "," + change(record, "\"job", "\"wide" + std::to_string(count));
+    state.put("ledger", text + "]}");
+
+    CHECK(rig::in_child([&] {
+              rusage before{};
+              rusage after{};
+              ::getrusage(RUSAGE_SELF, &before);
+              rig::expect(host.try_place("new", {{1}}) == CGP_OK, "cannot place");
+              ::getrusage(RUSAGE_SELF, &after);
+              // As lists of ids these take 4 GiB. The margins are for sanitizers.
+              rig::expect(after.ru_maxrss - before.ru_maxrss < 600L * 1024, "too much memory");
+              rig::expect(after.ru_utime.tv_sec < 8, "too much time");
+          }).empty());
+    CHECK(cgp_placement_cpus(host.get("wide7").get()) == std::string("8-65535"));
 }
 
 TEST_CASE_METHOD(Stored, "a path that is no place for a ledger is refused") {

@@ -4,7 +4,7 @@
 #include "rig/system.hpp"
 
 #include <boost/filesystem/operations.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 #include <sys/stat.h>

@@ -21,6 +21,7 @@ PACKAGES = {
                               "/usr/lib/systemd/system/mcfloat.timer", "/usr/*/mcfloat.cron"]),
     "cgplugin-slurm": ("cgplugin-slurm", ["/usr/lib*/slurm*/cgroup_cgplugin.so"]),
     "cgplugin-pbs": ("cgplugin-pbs", ["/usr/*.py"]),
+    "libpam-cgplugin": ("pam_cgplugin", ["/usr/lib*/security/pam_cgplugin.so"]),
 }
 
 

@@ -63,13 +63,14 @@ class Cluster:
             self.start_mom("node2")
         return self
 
-    def start_mom(self, node, *options):
+    def start_mom(self, node, *options, vnode=None):
         """Pass "-p" to keep the jobs that are running."""
         mom = [EXEC / "sbin/pbs_mom", *options]
         if node == "node2":
             mom = ["ip", "netns", "exec", "node2", Path(__file__).with_name("enter-node2"), *mom]
         self._start_unit(f"pbs-mom-{node}", *mom)
-        until(lambda: not {"down", "state-unknown", "unknown"} & self.state(node), f"{node} is up")
+        until(lambda: not {"down", "state-unknown", "unknown"} & self.state(vnode or node),
+              f"{node} is up")
 
     def stop_mom(self, node):
         """Leaves its jobs running."""

@@ -23,14 +23,42 @@ def two_sockets(root, kilobytes=(2062180, 1951448), huge_pages=0):
         f"HugePages_Total: {huge_pages}\nHugePages_Rsvd: 0\nHugepagesize: 2048 kB")
 
 
-def nvidia_smi(root, count):
-    """GPU-0, GPU-1, ... with those minors. Each call adds a line to the file `calls` beside it."""
+def nvidia_smi(root, count, lost=None):
+    """GPU-0, GPU-1, ... with those minors. Each call adds a line to the file `calls` beside it.
+
+    With a GPU that is `lost`, it answers only if it is asked for another one.
+    """
     gpus = "".join(f'<gpu id="00000000:3{minor}:00.0"><uuid>GPU-{minor}</uuid>'
                    f"<minor_number>{minor}</minor_number></gpu>" for minor in range(count))
-    tool = put(root, "usr/bin/nvidia-smi", '#!/bin/sh\necho "$*" >>"${0%/*}/calls"\n'
-               f"echo '<nvidia_smi_log>{gpus}</nvidia_smi_log>'")
+    failure = (f"case $4 in '' | 0000:3{lost}:00.0) echo GPU is lost; exit 15; esac\n"
+               if lost is not None else "")
+    tool = put(root, "usr/bin/nvidia-smi.new", '#!/bin/sh\necho "$*" >>"${0%/*}/calls"\n'
+               f"{failure}echo '<nvidia_smi_log>{gpus}</nvidia_smi_log>'")
     tool.chmod(0o755)
-    return tool
+    return tool.replace(tool.with_suffix(""))
+
+
+def nvidia_driver(root, memory_nodes):
+    """A GPU for each item, which is the NUMA node that its memory is, or -1."""
+    for minor, node in enumerate(memory_nodes):
+        directory = f"proc/driver/nvidia/gpus/0000:3{minor}:00.0"
+        put(root, f"{directory}/information", f"Model: NVIDIA\nDevice Minor: \t {minor}")
+        put(root, f"{directory}/numa_status", f"Node: {node}\nStatus: online")
+
+
+def numa_nodes(root, nodes):
+    """A host with these (cores, GiB), in place of two_sockets."""
+    first = 0
+    for node, (cores, size) in enumerate(nodes):
+        directory = f"sys/devices/system/node/node{node}"
+        put(root, f"{directory}/cpulist", f"{first}-{first + cores - 1}" if cores else "")
+        put(root, f"{directory}/meminfo", f"Node {node} MemTotal: {size << 20} kB")
+        first += cores
+    put(root, "sys/devices/system/cpu/online", f"0-{first - 1}")
+    for cpu in range(8):
+        put(root, f"sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list", str(cpu))
+    put(root, "proc/meminfo", f"MemTotal: {sum(size for _, size in nodes) << 20} kB\n"
+        "SwapTotal: 0 kB\nHugePages_Total: 0\nHugePages_Rsvd: 0\nHugepagesize: 2048 kB")
 
 
 def nvidia(root, nodes):

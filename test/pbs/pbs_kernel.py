@@ -1,9 +1,11 @@
 """Prepares a test guest for the hook, and looks at jobs through the kernel alone."""
+import contextlib
 import os
 import shutil
 import stat
 from pathlib import Path
 
+import pbs_hardware
 from pbs_cluster import run
 from pbs_tables import ALL
 from waiting import until
@@ -32,6 +34,17 @@ def prepare_guest():
         for name, minor in ("nvidia0", 0), ("nvidia1", 1), ("nvidiactl", 255):
             os.mknod(f"/dev/{name}", stat.S_IFCHR, os.makedev(195, minor))
             os.chmod(f"/dev/{name}", 0o666)
+
+
+@contextlib.contextmanager
+def nvidia_driver(count):
+    """The driver's files in /proc, for that many GPUs."""
+    run("mount", "-t", "tmpfs", "tmpfs", "/proc/driver")
+    try:
+        pbs_hardware.nvidia_driver("/", [-1] * count)
+        yield
+    finally:
+        run("umount", "-l", "/proc/driver")
 
 
 def may_open(output):
@@ -68,6 +81,13 @@ def is_alive(pid):
         return status(pid, "State") != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def is_frozen(pid):
+    group = directory("freezer", group_of(pid, "freezer"))
+    if V2:
+        return "frozen 1" in (group / "cgroup.events").read_text()
+    return (group / "freezer.state").read_text() == "FROZEN\n"
 
 
 def number(path):

@@ -8,6 +8,8 @@ import pbs_kernel
 from pbs_cluster import HOMES, WORK, Cluster, run
 from waiting import until
 
+SHOW_GROUP = "grep -m 1 -o 'jobid/.*' /proc/self/cgroup"
+
 
 class Site(Cluster):
     def __init__(self):

@@ -118,7 +118,7 @@ Outcome Job::destroy(uint32_t flags, uint32_t timeout_ms) const {
     const adapter::Outcome owner(raw);
     // Only a test that sets a deadline expects to meet it.
     if (result != CGP_OK && (result != CGP_E_TIMED_OUT || timeout_ms == 0))
-        throw adapter::Failure(result.code, result.message, result.number);
+        throw cgp::Error(result.code, result.message);
     size_t count = 0;
     const int32_t *survivors = cgp_outcome_survivors(raw, &count);
     return {result, Sample(cgp_outcome_stats(raw)), Verdict(cgp_outcome_verdict(raw)),

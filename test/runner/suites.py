@@ -9,8 +9,8 @@ from machine import MODES
 
 KINDS = ("catch2", "pytest", "command")
 KEYS = {*KINDS, "modes", "all-modes", "all-releases", "only-all", "cpus", "numa", "memory",
-        "kernel-options", "needs", "share", "writable", "env", "packages", "timeout", "prepare",
-        "checkout", "alone"}
+        "kernel", "kernel-options", "needs", "share", "writable", "env", "packages", "timeout",
+        "prepare", "checkout", "alone"}
 HOST = "host"
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from site_files import ETC, GPUS, LOGS, OUR_PLUGINS, SPOOL, V2, Site
+from site_files import ETC, GPUS, LOCAL, LOGS, OUR_PLUGINS, SPOOL, V2, Site
 from waiting import until
 
 T = TypeVar("T")
@@ -130,10 +130,17 @@ def srun(*argv: str, check: bool = True) -> subprocess.CompletedProcess[str]:
     return run("srun", *argv, check=check, user=USER)
 
 
+def is_confined() -> bool:
+    """Whether a new job has one CPU and no GPU."""
+    output = srun("load", "widen", "open", "/dev/fakegpu0", "r").stdout
+    return bool(re.search(r"cpus: \d\nopen: EPERM", output))
+
+
 def install() -> None:
     source, build = Path(os.environ["CGP_SOURCE_DIR"]), Path(os.environ["CGP_BUILD_DIR"])
     for folder in (WORK, ETC, LOGS, SPOOL / "slurmctld", OUR_PLUGINS / "slurm-stock-names",
-                   Path("/etc/systemd/system/slurmd.service.d")):
+                   Path("/etc/systemd/system/slurmd.service.d"),
+                   Path("/etc/systemd/system/slurmd@node1.service.d")):
         folder.mkdir(parents=True, exist_ok=True)
     WORK.chmod(0o1777)
     for folder in (LOGS, SPOOL / "slurmctld"):
@@ -152,6 +159,12 @@ def install() -> None:
     for original, copy in copies.items():
         copy.unlink(missing_ok=True)
         shutil.copy(original, copy)
+    # As if on a host of its own, node1 of several has its own local files.
+    for folder in (LOCAL, LOCAL / "node1"):
+        folder.mkdir(exist_ok=True)
+        (folder / "cgroup.conf").write_text("CgroupPlugin=autodetect\n")
+    Path("/etc/systemd/system/slurmd@node1.service.d/test.conf").write_text(
+        f"[Service]\nBindReadOnlyPaths={LOCAL}/node1:{LOCAL}\n")
     run("systemctl", "daemon-reload")
     run("systemctl", "start", "munge")
 
@@ -187,7 +200,7 @@ class Cluster:
             return
         self.stop()
         self.write(site)
-        if site.slurm_conf() != self.controller_conf:
+        if site.controller_conf() != self.controller_conf:
             self.controller_conf = ""
             run("systemctl", "stop", "slurmctld")
             # Of the saved state only the job counter carries over to other nodes and plugins.
@@ -196,7 +209,7 @@ class Cluster:
                     path.unlink()
             run("systemctl", "start", "slurmctld")
             wait_for(lambda: run("scontrol", "ping", check=False).stdout.count("UP"), "slurmctld")
-            self.controller_conf = site.slurm_conf()
+            self.controller_conf = site.controller_conf()
         for node in site.nodes:
             self.start_slurmd("start", "slurmd" if len(site.nodes) == 1 else f"slurmd@{node}", node)
         self.resume_nodes()
@@ -224,9 +237,11 @@ class Cluster:
         return int(read(Path("/run/slurmd-node1.pid")))
 
     def stop(self) -> None:
-        """Stops the slurmds and removes their roots, so that the next start is a first one."""
+        """Stops the slurmds and removes their state, so that the next start is a first one."""
         self.site = None
         run("systemctl", "stop", "slurmd.service", "slurmd@*", "*_slurmstepd.scope")
+        for state in SPOOL.glob("*/cgplugin.*"):
+            shutil.rmtree(state)
         wait_for(lambda: remove_groups([Path(folder) for root in roots()
                                         for folder, _, _ in os.walk(root)]), "the roots' removal")
 

@@ -1,4 +1,7 @@
-"""Every scenario runs under the stock plugin and under ours, unless it is marked otherwise."""
+"""Every scenario runs under our plugin, and unless it is marked otherwise under the stock one.
+
+The runs under the stock plugin show what to expect, and are left out of the default run.
+"""
 import pytest
 
 from cluster import Cluster, run
@@ -7,18 +10,22 @@ from site_files import RELEASE, V2, Site
 
 def pytest_generate_tests(metafunc):
     if "plugin" in metafunc.fixturenames:
-        only_ours = metafunc.definition.get_closest_marker("ours_only")
-        metafunc.parametrize("plugin", ["ours"] if only_ours else ["ours", "stock"])
+        marked = metafunc.definition.get_closest_marker
+        ours = pytest.param("ours", marks=[pytest.mark.more] if marked("more_on_v1") and not V2
+                            else [])
+        stock = pytest.param("stock", marks=pytest.mark.more)
+        metafunc.parametrize("plugin", [ours] if marked("ours_only") else [ours, stock])
 
 
 def site_of(item):
     marker = item.get_closest_marker("site")
-    return Site(ours=item.callspec.params["plugin"] == "ours", **(marker.kwargs if marker else {}))
+    ours = item.callspec.params["plugin"] == "ours"
+    return Site(**{"ours": ours, **(marker.kwargs if marker else {})})
 
 
 def pytest_collection_modifyitems(items):
     # Each change of configuration restarts daemons.
-    items.sort(key=lambda item: (site_of(item).slurm_conf(), repr(site_of(item))))
+    items.sort(key=lambda item: (site_of(item).controller_conf(), repr(site_of(item))))
     for item in items:
         for marker in item.iter_markers("needs"):
             if reason := unmet(**marker.kwargs):
@@ -52,4 +59,4 @@ def cluster(request, daemons, plugin):
         left = daemons.settle()
     finally:
         print(daemons.log())
-    assert plugin == "stock" or left == []
+    assert not site_of(request.node).ours or left == []

@@ -10,6 +10,7 @@ from typing import Any
 ETC = Path("/etc/slurm")
 LOGS = Path("/var/log/slurm")
 SPOOL = Path("/var/lib/slurm")
+LOCAL = Path("/etc/slurm-local")
 RECORDS = LOGS / "steps.jsonl"
 # Scenarios that share these share a slurmd, which saves restarts.
 STRICT_OPTIONS = {"record_file": str(RECORDS), "oom_kill_step": True, "pids_max": 20}
@@ -40,11 +41,13 @@ class Site:
     """What differs from the usual configuration."""
     ours: bool = True
     stock_names: bool = False
+    per_node_plugin: bool = False  # cgroup.conf leaves CgroupPlugin to a file on each node
     nodes: tuple[str, ...] = ("node1",)
     slurm: dict[str, str] = field(default_factory=dict)
     node: str = ""
     cgroup: dict[str, str] = field(default_factory=dict)
     options: dict[str, Any] | None = None
+    namespaces: str = ""
     unit: str = ""
 
     def files(self) -> dict[Path, str | None]:
@@ -52,19 +55,25 @@ class Site:
             ETC / "slurm.conf": self.slurm_conf(),
             ETC / "cgroup.conf": self.cgroup_conf(),
             ETC / "gres.conf": "Name=gpu File=/dev/fakegpu[0-1]\n",
-            ETC / "namespace.yaml": NAMESPACES if "NamespaceType" in self.slurm else None,
+            ETC / "namespace.yaml": NAMESPACES + self.namespaces if "NamespaceType" in self.slurm
+            else None,
             ETC / "cgplugin.json": None if self.options is None else json.dumps(self.options),
             Path("/etc/systemd/system/slurmd.service.d/test.conf"): f"[Service]\n{self.unit}\n",
         }
 
     def cgroup_conf(self) -> str:
         by_name = self.ours and not self.stock_names
-        return lines({"CgroupPlugin": "cgroup/cgplugin" if by_name else "autodetect",
-                      "ConstrainCores": "yes", "ConstrainRAMSpace": "yes",
-                      "ConstrainSwapSpace": "yes", "ConstrainDevices": "yes",
-                      # Stock's one second is too little under emulation.
-                      **({"SystemdTimeout": "60000"} if RELEASE >= (24, 5) else {}),
-                      **self.cgroup})
+        plugin = f"CgroupPlugin={'cgroup/cgplugin' if by_name else 'autodetect'}\n"
+        return (f"Include {LOCAL}/cgroup.conf\n" if self.per_node_plugin else plugin) + lines({
+            "ConstrainCores": "yes", "ConstrainRAMSpace": "yes",
+            "ConstrainSwapSpace": "yes", "ConstrainDevices": "yes",
+            # Stock's one second is too little under emulation.
+            **({"SystemdTimeout": "60000"} if RELEASE >= (24, 5) else {}), **self.cgroup})
+
+    def controller_conf(self) -> str:
+        """The part of slurm.conf for which slurmctld must be restarted."""
+        return "".join(line for line in self.slurm_conf().splitlines(keepends=True)
+                       if line.partition("=")[0] not in NO_CGROUPS)
 
     def slurm_conf(self) -> str:
         ours = OUR_PLUGINS / "slurm-stock-names" if self.stock_names and self.ours else OUR_PLUGINS
@@ -81,6 +90,7 @@ class Site:
             "SelectType": "select/cons_tres", "SelectTypeParameters": "CR_Core_Memory",
             "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0,bf_interval=1",
             "SlurmdParameters": "config_overrides", "DefMemPerCPU": "100",
+            "DebugFlags": "NO_CONF_HASH",
             "ReturnToService": "2", "KillWait": "2", "MessageTimeout": "90", **self.slurm})
         for index, name in enumerate(self.nodes):
             text += (f"NodeName={name} NodeAddr=node1 NodeHostname=node1 Port={6818 + 10 * index} "

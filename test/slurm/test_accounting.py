@@ -4,15 +4,11 @@ import json
 import pytest
 
 from cluster import WORK, read, run, sbatch, wait_for
-from site_files import ETC, LOGS, RECORDS, STRICT_OPTIONS
+from everyday_jobs import UNDER_SLURM, near
+from site_files import ETC, LOGS, RECORDS, RELEASE, STRICT_OPTIONS, V2
+from waiting import until
 
-MIB = 1 << 20
-# Each load, and the most memory of its own that it has, in MiB.
-LOADS = {"thp 200M": 200, "spike 300M": 300, "write cache.$SLURM_JOB_ID 400M": 0}
-
-
-def near(size, mib):
-    return abs(int(size) - mib * MIB) <= max(mib / 10, 16) * MIB
+LOADS = ["thp 60M", "spike 80M", "write cache.$SLURM_JOB_ID 100M"]
 
 
 def max_rss_after(*loads):
@@ -26,17 +22,42 @@ def max_rss_after(*loads):
 
 
 def test_max_rss_is_right_for_huge_pages_a_spike_and_file_cache(cluster):
-    sizes = max_rss_after(*LOADS)
-    right = [near(size, mib) for size, mib in zip(sizes, LOADS.values())]
-    print("MaxRSS in KiB:", [size // 1024 for size in sizes])
-    assert all(right) == cluster.ours
+    huge, spike, cache = max_rss_after(*LOADS)
+    stock = not cluster.ours
+    assert near(huge, 120 if stock and V2 and RELEASE < (23, 2) else 60)
+    assert near(spike, 0 if stock and RELEASE < (24, 11) else 80)
+    if stock and V2 and RELEASE >= (23, 11):
+        assert 100 << 20 <= cache <= 110 << 20  # with the kernel's memory for the cache
+    else:
+        assert near(cache, 0)
 
 
 @pytest.mark.more
 @pytest.mark.ours_only
 @pytest.mark.site(options={"max_rss": "charged"})
 def test_max_rss_includes_file_cache_on_request(cluster):
-    assert near(max_rss_after("write cache.1 200M")[0], 200)
+    assert 200 << 20 <= max_rss_after("write cache.1 200M")[0] <= 216 << 20
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+@pytest.mark.site(options={"memory_probe": False})
+def test_without_the_probe_max_rss_is_never_too_low(cluster):
+    # The pause is for kernels that keep no peak, where the plugin samples.
+    size, = max_rss_after("anon 200M sleep 0.5 free write cache.1 100M")
+    assert 199 << 20 <= size <= 216 << 20
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+@pytest.mark.site(slurm={"JobAcctGatherParams": "OverMemoryKill",
+                         "JobAcctGatherFrequency": "task=1"},
+                  cgroup={"ConstrainRAMSpace": "no", "ConstrainSwapSpace": "no"})
+def test_over_memory_kill_spares_a_job_for_its_mapped_files(cluster):
+    run("load", "direct", "/scratch/index", "150M")
+    assert sbatch("exec load map /scratch/index sleep 4", "--mem=60").wait() == "COMPLETED"
+    hog = sbatch("exec load anon 150M pause", "--mem=60")
+    assert hog.wait() in ("CANCELLED", "FAILED") and "exceeded memory limit" in cluster.log()
 
 
 @pytest.mark.ours_only
@@ -50,7 +71,8 @@ def test_each_step_is_recorded_with_its_final_figures_and_verdict(cluster):
         return found if len(found) == 2 else None
 
     records = wait_for(both_records, "the records")
-    assert records["0"]["verdict"] == "oom_limit" and records["0"]["stats"]["oom_kills"] >= 1
+    assert records["0"]["verdict"] == "oom_limit" and records["0"]["stats"]["oom_kills"] == 1
+    assert "the step's memory limit of 60" in records["0"]["verdict_sentence"]
     batch = records["batch"]
     assert (batch["verdict"], batch["uid"], batch["node"]) == ("ok", 1000, "node1")
     assert near(batch["stats"]["memory_own_peak_bytes"], 100) and not batch["orphaned"]
@@ -69,7 +91,8 @@ def database():
     (ETC / "slurmdbd.conf").chmod(0o600)
     run("chown", "slurm", ETC / "slurmdbd.conf")
     run("systemctl", "start", "slurmdbd")
-    wait_for(lambda: ":6819" in run("ss", "-ltn").stdout, "slurmdbd")
+    # Its first start makes the database, which takes minutes under emulation.
+    until(lambda: ":6819" in run("ss", "-ltn").stdout, "slurmdbd", 600, pause=1)
 
 
 @pytest.mark.more
@@ -86,4 +109,27 @@ def test_sacct_keeps_the_peak_of_a_step_that_ended_between_polls(daemons, databa
     rows = wait_for(steps, "sacct")
     state, rss, cpu = rows[f"{job.id}.0"]
     assert state == "COMPLETED" and cpu >= "00:01" and rows[f"{job.id}.1"][0] == "OUT_OF_MEMORY"
-    assert near(rss or 0, 300) == cluster.ours
+    assert near(rss or 0, 300 if cluster.ours or RELEASE >= (24, 11) else 0)
+
+
+@pytest.mark.more
+@pytest.mark.site(slurm={"AccountingStorageType": "accounting_storage/slurmdbd",
+                         "JobAcctGatherFrequency": "task=30"})
+def test_sacct_has_the_right_max_rss_of_everyday_jobs(daemons, database, cluster):
+    jobs = {name: sbatch(job.command(), f"--mem={job.limit}") for name, job in UNDER_SLURM.items()}
+
+    def max_rss(job):
+        job.wait()
+        row = run("sacct", "-nP", "--noconvert", f"-j{job.id}.batch", "-oState,MaxRSS").stdout
+        state, _, size = row.strip().partition("|")
+        return state not in ("", "RUNNING") and [int(size or 0)]
+
+    sizes = {name: wait_for(lambda: max_rss(job), "sacct")[0] for name, job in jobs.items()}
+    print("MaxRSS in MiB:", {name: size >> 20 for name, size in sizes.items()})
+    if cluster.ours:
+        assert [name for name, job in UNDER_SLURM.items()
+                if not near(sizes[name], job.resident)] == []
+    elif RELEASE < (24, 11):  # it misses what is freed between polls
+        assert sizes["the same after a poll"] < 20 << 20
+    else:  # it counts file cache
+        assert sizes["sort, then tar"] > 200 << 20

@@ -31,7 +31,7 @@ def test_a_batch_job_and_its_step_keep_to_their_cores_and_gpus_and_show_in_sstat
     assert opens(job.output) == ["ok", "EPERM", "ok", "EPERM", "EPERM", "EPERM"]
     rss, cpu = job.sstat("0", "MaxRSS,AveCPU")
     assert 40 * MIB <= int(rss) < 50 * MIB
-    assert "00:00:01" <= cpu.zfill(8)[-8:] and not cpu.endswith(("00:00", "00.000"))
+    assert re.fullmatch(r"(00:)?00:0[12](\.\d+)?", cpu)
     job.go()
     assert job.wait() == "COMPLETED"
     wait_for(cluster.jobs_are_gone, "the job to go")
@@ -96,7 +96,8 @@ def test_a_job_that_passes_its_memory_is_out_of_memory(cluster):
     assert job.wait() == "OUT_OF_MEMORY"
     assert "child: signal 9" in job.output and "survived" in job.output
     if cluster.ours:
-        verdict = rf"step {job.id}\.batch: oom_\w+: .* memory limit of 60(\.0)? MiB"
+        verdict = (rf"step {job.id}\.batch: oom_limit: A process was killed for lack of memory at "
+                   r"the job's memory limit of 60(\.0)? MiB: request more with --mem ")
         assert re.search(verdict, job.output) and re.search(verdict, cluster.log())
 
 
@@ -107,6 +108,7 @@ def test_a_later_task_that_is_killed_for_memory_is_reported(cluster):
     job.go()
     assert job.wait() == "FAILED"
     assert (f"step {job.id}.0: oom_limit: A process was killed" in job.output) == cluster.ours
+    assert ("task 1: Out Of Memory" in job.output) == cluster.ours
 
 
 @pytest.mark.more

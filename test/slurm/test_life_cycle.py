@@ -1,9 +1,9 @@
 """Suspend, cancel, requeue, restarts, and what a dead slurmstepd leaves."""
+import fcntl
 import json
 import os
 import re
 import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -11,7 +11,9 @@ import pytest
 from cluster import (WORK, alive, cgroup_of, job_groups, read, run, sbatch, slurmstepds, srun,
                      wait_for)
 from frozen_disk import frozen_disk
-from site_files import ETC, RECORDS, STRICT_OPTIONS, V2
+from site_files import ETC, RECORDS, SPOOL, STRICT_OPTIONS, V2
+
+NO_SUCH_PID = 4194303
 
 
 def cpu_ticks(pid):
@@ -35,9 +37,10 @@ def test_a_job_is_suspended_resumed_and_cancelled_with_its_detached_child(cluste
     run("scontrol", "suspend", job.id)
     wait_for(lambda: frozen(child), "the freeze")
     ticks = cpu_ticks(child)
-    time.sleep(0.5)
-    assert cpu_ticks(child) == ticks
     assert re.search(rf"JobId={job.id}\b", run("scontrol", "pidinfo", child).stdout)
+    assert "JobId" not in run("scontrol", "pidinfo", NO_SUCH_PID, check=False).stdout
+    assert cpu_ticks(child) == ticks
+    assert "cgplugin" not in job.output and str(NO_SUCH_PID) not in cluster.log()
     run("scontrol", "resume", job.id)
     wait_for(lambda: cpu_ticks(child) > ticks, "the child to go on")
     run("scancel", job.id)
@@ -96,12 +99,35 @@ def test_an_orphan_that_cannot_be_killed_is_tried_again_and_recorded(cluster):
         kill_slurmstepd(f"{job.id}.batch")
         run("scancel", job.id)
         other = sbatch("load say unharmed")
+        # While that step waits for the orphan, others can take the root's lock.
+        wait_for(lambda: any(map(read, SPOOL.glob(f"node1/cgplugin.*/*.{job.id}.*.batch"))),
+                 "the first kill")
+        with open("/run/cgplugin.lock", "r+") as lock:
+            fcntl.lockf(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            assert "cannot clear up" not in cluster.log()
         assert other.wait() == "COMPLETED" and other.output == "unharmed\n"
         assert re.search(rf"clear up step {job.id}\.batch: .*\b{orphan}\b", cluster.log())
     srun("true")
     assert not alive(orphan)
     assert any(record["orphaned"] for record in map(json.loads, read(RECORDS).splitlines())
                if record["job_id"] == job.id)
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+def test_a_process_that_cannot_be_frozen_keeps_no_other_running_in_a_suspended_job(cluster):
+    with frozen_disk() as folder:
+        job = sbatch(f"trap '' TSTP; load pid touch {folder}/file & "
+                     "load await $SLURM_JOB_ID.go pid burn 600")
+        waiting = job.pids()[0]
+        wait_for(lambda: "percpu_rwsem" in read(Path(f"/proc/{waiting}/wchan")), "state D")
+        job.go()
+        busy = job.pids(2)[1]
+        run("scontrol", "suspend", job.id)
+        wait_for(lambda: ") T " in read(Path(f"/proc/{busy}/stat")), "the stop")
+        ticks = cpu_ticks(busy)
+        run("scontrol", "resume", job.id)
+        wait_for(lambda: cpu_ticks(busy) > ticks, "the job to go on")
 
 
 @pytest.mark.more

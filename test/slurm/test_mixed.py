@@ -50,7 +50,9 @@ def test_mixed_jobs_get_their_state_and_verdict_and_leave_the_node_clean(cluster
 
     wait_for(lambda: not job_groups(), "the groups to go")
     assert run("pgrep", "-xr", "RSD", "load", check=False).stdout == ""
-    verdicts = {record["job_id"]: record["verdict"]
+    verdicts = {record["job_id"]: (record["verdict"], record["verdict_sentence"])
                 for record in map(json.loads, read(RECORDS).splitlines())}
     for job, kind in jobs.items():
-        assert verdicts[job.id].startswith(kind.verdict), kind
+        verdict, sentence = verdicts[job.id]
+        assert verdict == ("oom_limit" if kind.verdict == "oom" else kind.verdict), kind
+        assert ("--mem" in sentence) == (kind.verdict == "oom") and "enclosing" not in sentence

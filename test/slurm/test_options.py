@@ -1,4 +1,5 @@
 """The keys of cgplugin.json."""
+import os
 import re
 
 import pytest
@@ -57,24 +58,33 @@ def test_the_steps_of_a_job_share_its_limit_of_processes(cluster):
                  "exec load await $SLURM_JOB_ID.go forks 190 pause", "-n2", "--mem=500")
     assert job.expect(r"forks: (\d+)") == ["190"]
     job.go()
-    assert 90 < int(job.expect(r"forks: (\d+)", 2)[1]) < 138
-
-
-@pytest.mark.more
-@pytest.mark.needs(v2=True)
-@pytest.mark.site(cgroup={"AllowedRAMSpace": "150"})
-def test_the_soft_limit_throttles_by_default(cluster):
-    user = cgroup_of(sbatch("exec load pid anon 90M pause", "--mem=60").pids()[0]).parent
-    job = user.parent.parent
-    wait_for(lambda: not re.search("^high 0$", read(job / "memory.events"), re.M), "throttling")
-    assert int(read(user / "memory.high")) == 60 << 20
+    forks = int(job.expect(r"forks: (\d+)", 2)[1])
+    group = next(group for group in job_groups() if (group / "pids.max").exists()
+                 and read(group / "pids.max") == f"{200 + 128}\n")
+    # A slurmstepd's threads come and go.
+    assert forks < 190 and 320 <= int(read(group / "pids.current")) <= 328
 
 
 @pytest.mark.more
 @pytest.mark.ours_only
 @pytest.mark.needs(v2=True)
-@pytest.mark.site(cgroup={"AllowedRAMSpace": "150"}, options={"soft_limit": "low"})
-def test_the_soft_limit_only_protects_on_request(cluster):
+@pytest.mark.site(cgroup={"AllowedRAMSpace": "150"}, options={"soft_limit": "high"})
+def test_the_soft_limit_throttles_on_request_and_the_job_is_told(cluster):
+    job = sbatch("exec load pid anon 85M pause", "--mem=60")
+    user = cgroup_of(job.pids()[0]).parent
+    assert int(read(user / "memory.high")) == 60 << 20
+    tool = os.environ["CGP_BUILD_DIR"] + "/bin/cgplugin"
+    wait_for(lambda: "memory_starved" in run(tool, "ls").stdout, "the verdict")
+    run("scancel", job.id)
+    wait_for(lambda: not job_groups(), "the job to go")
+    assert f"step {job.id}.batch: memory_starved:" in job.output
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+@pytest.mark.needs(v2=True)
+@pytest.mark.site(cgroup={"AllowedRAMSpace": "150"})
+def test_the_soft_limit_only_protects_by_default(cluster):
     user = cgroup_of(sbatch("exec load anon 75M pid pause", "--mem=60").pids()[0]).parent
     assert "\nhigh 0\n" in read(user.parent.parent / "memory.events")
     assert int(read(user / "memory.low")) == 60 << 20
@@ -104,7 +114,7 @@ def test_a_delegated_job_makes_groups_but_neither_escapes_nor_stays(cluster):
 def test_a_job_makes_no_groups_by_default(cluster):
     job = sbatch("load pid await $SLURM_JOB_ID.go")
     result = run("load", "mkdir", cgroup_of(job.pids()[0]) / "mine", user=1000).stdout
-    assert "EACCES" in result
+    assert result == "mkdir: EACCES\n"
 
 
 @pytest.mark.more
@@ -115,3 +125,33 @@ def test_changed_options_take_effect_at_a_reconfigure(cluster):
     assert "forks: 10" in srun("load", "forks", "10").stdout
     run("scontrol", "reconfigure")
     wait_for(lambda: "forks: 4" in srun("load", "forks", "10").stdout, "the new limit")
+
+
+@pytest.mark.ours_only
+@pytest.mark.more_on_v1
+@pytest.mark.site(options=STRICT_OPTIONS)
+def test_a_bad_file_neither_ends_slurmd_nor_loosens_a_limit(cluster):
+    cluster.site = None
+    (ETC / "cgplugin.json").write_text('{\n"max_rss": "own",\n"pids_max": "many"\n}\n')
+    run("scontrol", "reconfigure")
+    wait_for(lambda: '/etc/slurm/cgplugin.json:3: pids_max is "many"' in cluster.log(), "the error")
+    assert "forks: 19\n" in srun("load", "forks", "30").stdout
+    (ETC / "cgplugin.json").write_text('{"max_rss": "own" "pids_max": 10}')
+    cluster.start_slurmd("restart")
+    assert "forks: 9\n" in srun("load", "forks", "30").stdout
+
+
+@pytest.mark.more
+@pytest.mark.ours_only
+def test_a_first_start_needs_limits_that_can_be_read_but_no_record_file(cluster):
+    cluster.stop()
+    (ETC / "cgplugin.json").write_text('{"pids_max": "many"}')
+    run("systemctl", "start", "slurmd")
+    wait_for(lambda: run("systemctl", "is-failed", "slurmd", check=False).returncode == 0,
+             "slurmd to stop")
+    assert re.search('cgplugin.json:1: pids_max is "many".* no earlier options', cluster.log())
+    (ETC / "cgplugin.json").write_text('{"max_rss": 1, "pids_max": 5, "record_file": "/no/steps"}')
+    cluster.start_slurmd("start")
+    cluster.resume_nodes()
+    assert "forks: 4\n" in srun("load", "forks", "10").stdout
+    assert "/no/steps: No such file" in cluster.log()

@@ -2,26 +2,15 @@
 import os
 import re
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from cluster import WORK, alive, cgroup_of, read, roots, run, sbatch, srun, wait_for
-from site_files import NO_CGROUPS, RELEASE, V2
+from cluster import WORK, alive, cgroup_of, is_confined, read, roots, run, sbatch, srun, wait_for
+from site_files import NO_CGROUPS, RELEASE
 
 pytestmark = pytest.mark.more
 NO_BUS = "InaccessiblePaths=/run/dbus -/run/systemd/private"
-SPECIALISED = "CpuSpecList=3 MemSpecLimit=300"
-
-
-def is_confined():
-    output = srun("load", "widen", "open", "/dev/fakegpu0", "r").stdout
-    return re.search(r"cpus: \d\nopen: EPERM", output)
-
-
-def memory_limit(pid):
-    return read(cgroup_of(pid) / ("memory.max" if V2 else "memory.limit_in_bytes")).strip()
 
 
 @pytest.mark.site(slurm=NO_CGROUPS | {"ProctrackType": "proctrack/cgroup"})
@@ -49,62 +38,6 @@ def test_the_gatherer_alone_accounts(cluster):
 def test_binding_by_the_affinity_plugin_survives(cluster):
     output = srun("-n2", "--cpu-bind=cores", "grep", "Cpus_allowed_list", "/proc/self/status")
     assert len(set(re.findall(r"list:\t(\d)$", output.stdout, re.M))) == 2
-
-
-@pytest.mark.site(node=SPECIALISED)
-def test_slurmd_keeps_to_the_specialised_core_and_memory_and_jobs_to_the_rest(cluster):
-    assert os.sched_getaffinity(cluster.slurmd_pid()) == {3}
-    assert "cpus: 0,1,2" in srun("-c3", "load", "widen").stdout
-    assert memory_limit(cluster.slurmd_pid()) == str(300 << 20)
-    if cluster.ours:
-        run("systemctl", "daemon-reload")
-        cluster.start_slurmd("restart")
-        run("systemctl", "daemon-reload")
-        assert os.sched_getaffinity(cluster.slurmd_pid()) == {3}
-        assert memory_limit(cluster.slurmd_pid()) == str(300 << 20)
-
-
-@pytest.mark.ours_only
-@pytest.mark.site(node="CoreSpecCount=1 MemSpecLimit=300")
-def test_ending_the_specialisation_frees_slurmd(cluster):
-    assert len(os.sched_getaffinity(cluster.slurmd_pid())) == 1
-    cluster.write(replace(cluster.site, node=""))
-    cluster.site, cluster.controller_conf = None, ""
-    run("systemctl", "reload", "slurmd")
-    wait_for(lambda: memory_limit(cluster.slurmd_pid()) != str(300 << 20), "the limit to go")
-    assert "0-3" in read(cgroup_of(cluster.slurmd_pid(), "cpuset") /
-                         ("cpuset.cpus.effective" if V2 else "cpuset.cpus"))
-
-
-@pytest.mark.needs(since=(23, 11))
-@pytest.mark.site(unit="Type=notify\nExecStart=\nExecStart=/usr/sbin/slurmd --systemd")
-def test_specialisation_begins_at_a_reconfigure_under_slurms_own_unit(cluster):
-    def slurmd():
-        return int(run("systemctl", "show", "-PMainPID", "slurmd").stdout)
-
-    task, old = sbatch("exec load pid pause").pids()[0], slurmd()
-    cluster.write(replace(cluster.site, node=SPECIALISED))
-    cluster.site, cluster.controller_conf = None, ""
-    cluster.await_slurmd(lambda: run("systemctl", "reload", "slurmd"))
-    wait_for(lambda: not alive(old), "the old slurmd to end")
-    assert os.sched_getaffinity(slurmd()) == {3} and alive(task)
-
-
-@pytest.mark.site(node=SPECIALISED)
-@pytest.mark.parametrize("how", [
-    ["systemd-run", "--unit=slurmd-by-run", "-pDelegate=yes", "-pLimitMEMLOCK=infinity",
-     "-pKillMode=process", "slurmd", "-D"], ["slurmd"]], ids=["systemd-run", "by hand"])
-def test_slurmd_works_when_started_without_its_unit(cluster, how):
-    cluster.stop()
-    cluster.await_slurmd(lambda: run(*how))
-    slurmd = cluster.slurmd_pid()
-    try:
-        cluster.resume_nodes()
-        assert is_confined()
-        assert os.sched_getaffinity(slurmd) == {3} and len(os.sched_getaffinity(0)) == 4
-    finally:
-        run("kill", slurmd)
-        wait_for(lambda: not alive(slurmd), "slurmd to end")
 
 
 @pytest.mark.needs(v2=True)
@@ -148,6 +81,15 @@ def test_a_step_in_a_user_namespace_loads_its_filter_with_a_token(cluster):
     assert job.wait() == "COMPLETED", job.output
     assert re.findall(r"open: (\w+)", job.output) == ["ok", "EPERM", "EPERM", "EPERM"]
     assert os.readlink("/proc/self/ns/user") not in job.output
+
+
+@pytest.mark.needs(since=(26, 5))
+@pytest.mark.site(slurm={"PrologFlags": "Contain", "NamespaceType": "namespace/linux"},
+                  namespaces="  disable_bpf_token: true\n")
+def test_without_tokens_a_step_in_a_user_namespace_keeps_to_its_jobs_gpus(cluster):
+    job = sbatch("srun load open /dev/fakegpu0 r open /dev/fakegpu1 r", "--gres=gpu:1")
+    assert job.wait() == "COMPLETED", job.output
+    assert job.output == "open: ok\nopen: EPERM\n"
 
 
 @pytest.mark.ours_only

@@ -1,7 +1,9 @@
 // The promises of the C header that need no cgroup: errors, options, names, limits and policies.
 #include "catch.hpp"
+#include "rig/system.hpp"
 #include "rig/values.hpp"
 
+#include <algorithm>
 #include <set>
 
 using namespace rig;
@@ -26,6 +28,13 @@ size_t distinct_names(const char *(*name_of)(uint32_t)) {
     for (uint32_t key = 1; name_of(key) != nullptr; key++)
         names.insert(name_of(key));
     return names.size();
+}
+
+uint32_t constants_in_header(const std::string &prefix) {
+    const auto lines = split(read_file(CGP_HEADER), '\n');
+    return std::count_if(lines.begin(), lines.end(), [&](const std::string &line) {
+        return line.starts_with("    " + prefix);
+    });
 }
 
 } // namespace
@@ -105,8 +114,8 @@ TEST_CASE("options that make no sense are refused", "[header]") {
 }
 
 TEST_CASE("every key has a name of its own", "[header]") {
-    CHECK(distinct_names(cgp_limit_name) == CGP_LIMIT_IO_WRITE_IOPS);
-    CHECK(distinct_names(cgp_stat_name) == CGP_STAT_DYING_GROUPS);
+    CHECK(distinct_names(cgp_limit_name) == constants_in_header("CGP_LIMIT_"));
+    CHECK(distinct_names(cgp_stat_name) == constants_in_header("CGP_STAT_"));
     CHECK(cgp_limit_name(0) == nullptr);
     CHECK(cgp_stat_name(0) == nullptr);
     CHECK(cgp_limit_name(CGP_LIMIT_IO_WEIGHT) == std::string("io_weight"));

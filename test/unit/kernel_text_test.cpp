@@ -1,9 +1,11 @@
 // Reading what the kernel writes: keyed files, the mount table and paths.
+#include "base/text.hpp"
 #include "catch.hpp"
+#include "model/disk_io.hpp"
 #include "model/error.hpp"
+#include "model/limits.hpp"
 #include "model/mounts.hpp"
 #include "model/names.hpp"
-#include "model/text.hpp"
 
 using namespace cgp;
 
@@ -43,7 +45,9 @@ TEST_CASE("each of the kernel's ways to say unlimited is understood", "[kernel t
 }
 
 TEST_CASE("the hierarchy follows from the mounts", "[kernel text]") {
-    const auto hierarchy = [](const std::string &text) { return hierarchy_of(parse_mounts(text)); };
+    const auto hierarchy = [](const std::string &text) {
+        return host_hierarchy(parse_mounts(text));
+    };
     CHECK(hierarchy(mount_line("/sys/fs/cgroup", "tmpfs", "ro")) == 0);
     CHECK(hierarchy(cpu + named) == CGP_HIERARCHY_V1);
     CHECK(hierarchy(unified) == CGP_HIERARCHY_V2);
@@ -88,4 +92,32 @@ TEST_CASE("a name that the kernel may one day use for a file is refused", "[kern
         CHECK_THROWS_AS(check_group_name(name), Error);
     for (const char *name : {"memory", "memoryhog.1", "123[4].srv.example.org", "...", "-rf"})
         CHECK_NOTHROW(check_group_name(name));
+}
+
+TEST_CASE("io.stat is read where a disk without I/O has no line of its own", "[kernel text]") {
+    const auto disks = parse_io_stat("7:1 8:0 rbytes=1 wbytes=2 rios=3 wios=4 dbytes=5\n8:16\n");
+    REQUIRE(disks.size() == 3);
+    CHECK(disks[0].counts[0] == 0);
+    CHECK(disks[1].disk == "8:0");
+    CHECK(disks[1].counts == std::array<uint64_t, 4>{1, 2, 3, 4});
+}
+
+TEST_CASE("I/O through a stack of devices counts once", "[kernel text]") {
+    const auto total = [](const std::vector<DiskIo> &disks) {
+        Stats stats;
+        set_io_totals(disks, false, stats);
+        return std::to_string(stats.get(CGP_STAT_IO_READ_BYTES).value_or(0)) + " " +
+               quality_name(stats.quality(CGP_STAT_IO_READ_BYTES));
+    };
+    const DiskIo array{"9:0", {64}, {{{"8:0"}, {"8:16"}}}};
+    const DiskIo volume{"253:0", {64}, {{{"8:0", true}}}};
+    const DiskIo loop{"7:0", {64}, {{}, true, true}};
+    CHECK(total({{"8:0", {64}}, {"8:16", {10}}}) == "74 exact");
+    CHECK(total({array, {"8:0", {64}}, {"8:16", {64}}}) == "64 exact");
+    CHECK(total({array, {"8:0", {32}}, {"8:16", {32}}}) == "64 exact");
+    CHECK(total({array}) == "64 exact");
+    CHECK(total({volume, {"8:0", {64}}}) == "64 exact");
+    CHECK(total({volume, {"8:0", {74}}}) == "74 estimated");
+    CHECK(total({loop}) == "64 exact");
+    CHECK(total({loop, volume, {"8:0", {64}}}) == "64 estimated");
 }

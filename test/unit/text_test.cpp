@@ -102,7 +102,7 @@ TEST_CASE("lists are read in any order, and written in the shortest", "[text]") 
     CHECK(ids_of("0-65535").size() == 65536);
     CHECK(list_of({8, 3, 1, 2, 0, 3}) == "0-3,8");
     CHECK(list_of({}).empty());
-    CHECK_THROWS_AS(list_of({65536}), adapter::Failure);
+    CHECK_THROWS_AS(list_of({65536}), cgp::Error);
 }
 
 TEST_CASE("a bad list is refused", "[text]") {

@@ -32,3 +32,48 @@ TEST_CASE("ok is uncertain where kills are not counted", "[verdict]") {
     CHECK(judge({}).certain);
     CHECK_FALSE(judge({.kills_uncounted = true}).certain);
 }
+
+TEST_CASE("starving takes both a lack of memory and the loss of most of the time") {
+    const Shortage::Limit hard{"/job", 64 * MiB, 64 * MiB};
+    const Shortage thrashing{hard, 64 * MiB, GiB};
+    const Shortage streaming{hard, 64 * MiB, 0};
+    CHECK(thrashing.starves({.memory_stall = 0.1, .io_stall = 0.8}));
+    CHECK_FALSE(thrashing.starves({.memory_stall = 0.1, .io_stall = 0.2}));
+    CHECK(thrashing.starves(
+        {.memory_stall = 0.2, .system_cpu = 0.9, .refault_bytes_per_second = 1e9}));
+    CHECK_FALSE(streaming.starves({.memory_stall = 0.6, .io_stall = 0.9}));
+
+    CHECK(thrashing.starves({.user_cpu = 0.1, .refault_bytes_per_second = 50.0 * MiB}));
+    CHECK_FALSE(thrashing.starves({.user_cpu = 0.9, .refault_bytes_per_second = 50.0 * MiB}));
+    CHECK_FALSE(thrashing.starves({.refault_bytes_per_second = 1000}));
+
+    // One wait can be in both kinds of pressure.
+    CHECK_FALSE(thrashing.starves({.memory_stall = 0.3, .io_stall = 0.3, .user_cpu = 0.7}));
+    // A large job that has only begun to thrash.
+    CHECK(streaming.starves({.memory_stall = 0.9, .refault_bytes_per_second = 50.0 * MiB}));
+
+    const Starvation among_others{{{{"/all", 64 * GiB, 64 * GiB, false, true}}, GiB},
+                                  {.memory_stall = 0.9}};
+    CHECK(among_others.shortage.starves(among_others.period));
+    CHECK_THAT(describe(among_others), !ContainsSubstring("request more"));
+
+    const Starvation of_the_node{{}, {.memory_stall = 0.9}};
+    REQUIRE(of_the_node.shortage.starves(of_the_node.period));
+    const Verdict verdict = judge({.starvation = of_the_node});
+    CHECK(verdict.code == CGP_VERDICT_MEMORY_STARVED);
+    CHECK_THAT(verdict.sentence, ContainsSubstring("the node is short"));
+}
+
+TEST_CASE("a kill at no limit is blamed on whoever filled the memory within reach") {
+    const auto at = [](const Evidence::AllowedMemory &usable) {
+        return judge({.kills = 1, .usable = usable});
+    };
+    CHECK(at({"1", 4 * GiB, 0, 3 * GiB}).code == CGP_VERDICT_OOM_CPUSET);
+    CHECK(at({"1", 4 * GiB, 0, GiB}).code == CGP_VERDICT_OOM_NODE);
+    CHECK_THAT(at({"1", 4 * GiB, 0, GiB}).sentence, ContainsSubstring("others filled the NUMA"));
+    CHECK_THAT(at({"", 8 * GiB, 4 * GiB, GiB}).sentence, ContainsSubstring("run it again"));
+    CHECK_THAT(at({"", 8 * GiB, 4 * GiB, 7 * GiB}).sentence, ContainsSubstring("larger node"));
+    const Verdict bound = at({"", 8 * GiB, 4 * GiB, 3900 * MiB});
+    CHECK_THAT(bound.sentence, ContainsSubstring("--membind"));
+    CHECK_FALSE(bound.certain);
+}

@@ -3,7 +3,7 @@
 #include "reading.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -29,7 +29,7 @@ std::vector<Finding> examine(const std::string &root) {
     std::optional<Tree> top;
     try {
         top.emplace("");
-    } catch (const adapter::Failure &failure) {
+    } catch (const cgp::Error &failure) {
         return {{"hierarchy", Status::failure, failure.what(),
                  "Mount the cgroup file system; in a container, give it a cgroup namespace."}};
     }
@@ -39,13 +39,16 @@ std::vector<Finding> examine(const std::string &root) {
             check_controllers(host),
             trial.delegation,
             trial.swap,
+            trial.peaks,
             trial.devices,
             attempt("memlock", [&] { return check_memlock(trial); }),
             attempt("real_time", [&] { return check_real_time(host, trial); }),
             attempt("dying_cgroups", [&] { return check_dying(host); }),
+            attempt("shared_memory", [&] { return check_shared_memory(host); }),
             attempt("orphans", [&] { return check_orphans(host); }),
             attempt("pam", check_pam),
             attempt("slurm_plugin", check_slurm_plugin),
+            attempt("slurm_options", check_slurm_options),
             attempt("slurm_settings", check_slurm_settings)};
 }
 

@@ -27,19 +27,23 @@ struct Trial {
     Finding delegation;
     Finding devices;
     Finding swap;
+    Finding peaks;
     uint32_t controllers = 0; // those that its group got
 };
 Trial run_trial(const std::string &root, uint32_t host_controllers);
+Finding judge_peaks(cgp_context *context, cgp_group *group);
 
 Finding check_hierarchy(const Tree &host);
 Finding check_controllers(const Tree &host);
 Finding check_memlock(const Trial &trial);
 Finding check_real_time(const Tree &host, const Trial &trial);
 Finding check_dying(const Tree &host);
+Finding check_shared_memory(const Tree &host);
 Finding check_orphans(const Tree &tree);
 Finding check_pam();
 Finding check_slurm_plugin();
 Finding check_slurm_settings();
+Finding check_slurm_options();
 // Before 26.05, pam_slurm_adopt chooses among a user's jobs only under a stock plugin's name.
 bool adoption_refuses_our_name();
 

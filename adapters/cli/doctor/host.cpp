@@ -1,12 +1,13 @@
 // Checks of the kernel and of what runs on it.
-#include "common/files.hpp"
+#include "base/files.hpp"
 #include "doctor/finding.hpp"
+#include "reading.hpp"
 #include "system.hpp"
 #include "text.hpp"
 
 #include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sched.h>
 #include <sys/resource.h>
 
@@ -44,7 +45,7 @@ uint64_t count_directories(const boost::filesystem::path &directory) {
 std::optional<uint64_t> dying_on_v1(cgp_group *top) {
     const uint64_t living =
         count_directories(adapter::text(cgp_group_directory, top, CGP_CONTROLLER_MEMORY));
-    for (const std::string &line : split(adapter::read_file("/proc/cgroups", 1U << 16U), "\n"))
+    for (const std::string &line : split(cgp::read_input("/proc/cgroups", 1U << 16U), "\n"))
         if (const auto fields = split(line, "\t"); fields.size() > 2 && fields[0] == "memory")
             return std::max(whole_number(fields[2]).value_or(0), living) - living;
     return std::nullopt;
@@ -152,6 +153,20 @@ Finding check_dying(const Tree &host) {
     if (!count)
         return {"dying_cgroups", Status::skipped, "this kernel does not count them"};
     return judge_dying(*count);
+}
+
+Finding check_shared_memory(const Tree &host) {
+    // Services that have ended leave some in /run.
+    constexpr uint64_t usual = uint64_t{64} << 20U;
+    const auto left = left_shared_memory(host);
+    if (!left)
+        return {"shared_memory", Status::skipped, "there is no memory controller"};
+    const std::string summary = adapter::size_text(*left) + " is left by groups that have ended";
+    if (*left < usual)
+        return {"shared_memory", Status::ok, summary};
+    return {"shared_memory", Status::warning, summary + ", and cannot be reclaimed for jobs",
+            "Find it with 'df -t tmpfs' and 'ipcs -m', and have its owners delete it. A private "
+            "/dev/shm for each job prevents this."};
 }
 
 } // namespace cli::doctor

@@ -1,10 +1,13 @@
 #include "doctor/pam.hpp"
 
-#include "common/files.hpp"
+#include "base/files.hpp"
+#include "base/subprocess.hpp"
 #include "common/text.hpp"
+#include "system.hpp"
 #include "text.hpp"
 
-#include <fmt/core.h>
+#include <boost/filesystem/operations.hpp>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <sstream>
@@ -22,13 +25,13 @@ public:
         const std::string path = name.starts_with('/') ? name : child_path(directory_, name);
         if (depth > 16 || ++files_ > 256)
             fail(fmt::format("{}: includes go past 16 levels or 256 files", path));
-        std::istringstream lines(adapter::decode_text(
-            adapter::read_file_if_present(path, size_t{1} << 20U).value_or(""), path));
+        std::istringstream lines(
+            cgp::plain_text(cgp::read_input_if_present(path, size_t{1} << 20U).value_or(""), path));
         std::string rule;
         size_t number = 0;
         for (std::string line; std::getline(lines, line);) {
             ++number;
-            rule += adapter::trim(line.substr(0, line.find('#')));
+            rule += cgp::trim(line.substr(0, line.find('#')));
             if (rule.ends_with('\\'))
                 rule.back() = ' ';
             else
@@ -48,10 +51,10 @@ private:
         }
         if (words.size() < 3)
             return;
-        const std::string type = lower_case(words[0].substr(words[0].starts_with('-') ? 1 : 0));
+        const std::string type = lowercase(words[0].substr(words[0].starts_with('-') ? 1 : 0));
         if (!only_type.empty() && type != only_type)
             return;
-        if (const std::string control = lower_case(words[1]);
+        if (const std::string control = lowercase(words[1]);
             control == "include" || control == "substack") {
             read(words[2], type, depth + 1);
             return;
@@ -60,8 +63,11 @@ private:
         const auto module = std::find_if(words.begin() + 2, words.end(),
                                          [](const auto &word) { return word.ends_with(".so"); });
         if (module != words.end())
-            rules_.push_back(
-                {type, module->substr(module->rfind('/') + 1), {module + 1, words.end()}, place});
+            rules_.push_back({type,
+                              lowercase(join({words.begin() + 1, module}, " ")),
+                              module->substr(module->rfind('/') + 1),
+                              {module + 1, words.end()},
+                              place});
     }
 
     std::string directory_;
@@ -77,32 +83,120 @@ std::vector<PamRule> read_pam_stack(const std::string &directory, const std::str
     return reader.take();
 }
 
-Finding judge_pam(const std::vector<PamRule> &stack, bool refuses_our_name) {
-    const auto adopt = std::find_if(stack.begin(), stack.end(), [](const PamRule &rule) {
-        return rule.module == "pam_slurm_adopt.so";
+namespace {
+
+constexpr const char *our_module = "pam_cgplugin.so";
+
+const PamRule *find_rule(const std::vector<PamRule> &stack, std::string_view module,
+                         std::string_view type = "") {
+    const auto found = std::find_if(stack.begin(), stack.end(), [&](const PamRule &rule) {
+        return rule.module == module && (type.empty() || rule.type == type);
     });
-    if (adopt == stack.end())
-        return {"pam", Status::skipped, "sshd does not use pam_slurm_adopt"};
-    for (const PamRule &rule : stack)
-        if (rule.type == "session" && rule.module == "pam_systemd.so")
-            return {"pam", Status::warning,
-                    "pam_systemd moves ssh logins out of the job that pam_slurm_adopt put them "
-                    "in, so they run unconfined",
-                    fmt::format("Remove pam_systemd.so from sshd's stack, at {}.", rule.place)};
+    return found != stack.end() ? &*found : nullptr;
+}
+
+std::optional<Finding> judge_adoption(const PamRule &adopt, bool with_ours, const PamHost &host) {
     const auto has = [&](const char *argument) {
-        return std::count(adopt->arguments.begin(), adopt->arguments.end(), argument) > 0;
+        return std::count(adopt.arguments.begin(), adopt.arguments.end(), argument) > 0;
     };
-    if (refuses_our_name && !has("action_unknown=allow") && !has("action_unknown=deny"))
+    const std::string change =
+        with_ours ? fmt::format("Remove the line at {}, or make it 'optional'.", adopt.place)
+                  : fmt::format("Install {0}. Replace the line at {1} with 'account {2} {0}', and "
+                                "add 'session required {0}' at the end of /etc/pam.d/sshd. Give "
+                                "both exempt=GROUP,... for those who need no job.",
+                                our_module, adopt.place,
+                                adopt.control == "sufficient" ? "sufficient" : "required");
+    if (has("action_unknown=allow"))
+        return with_ours ? std::nullopt
+                         : std::optional(Finding{"pam", Status::failure,
+                                                 "with action_unknown=allow, the login of a user "
+                                                 "who has two jobs on the node runs unconfined",
+                                                 change});
+    if (!host.adoption_refuses_our_name || has("action_unknown=deny") ||
+        (with_ours && adopt.control == "optional"))
+        return std::nullopt;
+    return Finding{"pam", Status::failure,
+                   "under CgroupPlugin=cgroup/cgplugin, this pam_slurm_adopt refuses a user who "
+                   "has two jobs on the node",
+                   change};
+}
+
+// Under keyboard-interactive authentication sshd runs the account stack in a process that ends
+// again, so the session rule is the one that confines.
+std::optional<Finding> judge_our_session(const std::vector<PamRule> &stack) {
+    const PamRule *ours = find_rule(stack, our_module, "session");
+    if (ours == nullptr)
+        return Finding{
+            "pam", Status::failure,
+            "sshd has no session rule for pam_cgplugin, so some logins run unconfined",
+            fmt::format("Add 'session required {}' at the end of /etc/pam.d/sshd.", our_module)};
+    if (ours->control != "required" && ours->control != "requisite")
+        return Finding{"pam", Status::failure,
+                       "a login that pam_cgplugin cannot confine may go on unconfined",
+                       fmt::format("Make the rule at {} 'required'.", ours->place)};
+    for (const PamRule *rule = stack.data(); rule != ours; ++rule)
+        if (rule->type == "session" &&
+            (rule->control == "sufficient" || rule->control.find("=done") != std::string::npos))
+            return Finding{
+                "pam", Status::failure, "an earlier session rule can skip pam_cgplugin",
+                fmt::format("Move the rule at {} before that at {}.", ours->place, rule->place)};
+    return std::nullopt;
+}
+
+// The default differs among distributions, so the running logind is asked.
+bool logind_removes_ipc() {
+    const auto answer = cgp::run_program(
+        {{"busctl", "get-property", "org.freedesktop.login1", "/org/freedesktop/login1",
+          "org.freedesktop.login1.Manager", "RemoveIPC"},
+         std::chrono::seconds(30),
+         4096});
+    return cgp::trim(answer.output) != "b false";
+}
+
+} // namespace
+
+Finding judge_pam(const std::vector<PamRule> &stack, const PamHost &host) {
+    const PamRule *adopt = find_rule(stack, "pam_slurm_adopt.so");
+    const PamRule *systemd = find_rule(stack, "pam_systemd.so", "session");
+    const bool ours = find_rule(stack, our_module) != nullptr;
+    if (adopt == nullptr && !ours)
+        return {"pam", Status::skipped, "sshd uses neither pam_cgplugin nor pam_slurm_adopt"};
+    if (const auto fault = ours ? judge_our_session(stack) : std::nullopt)
+        return *fault;
+    if (const auto fault = adopt != nullptr ? judge_adoption(*adopt, ours, host) : std::nullopt)
+        return *fault;
+    if (systemd != nullptr && !ours)
         return {"pam", Status::warning,
-                "under CgroupPlugin=cgroup/cgplugin, this pam_slurm_adopt refuses a user who has "
-                "two jobs on the node",
-                fmt::format("Load the plugin under the stock names, or set action_unknown at {}.",
-                            adopt->place)};
-    return {"pam", Status::ok, "sshd uses pam_slurm_adopt, without pam_systemd"};
+                "pam_systemd moves ssh logins out of the job that pam_slurm_adopt put them in, so "
+                "they run unconfined",
+                fmt::format("Remove pam_systemd.so from sshd's stack, at {}.", systemd->place)};
+    if (systemd != nullptr && host.logind_removes_ipc)
+        return {"pam", Status::failure,
+                "with pam_systemd, logind deletes the shared memory of a user's running jobs when "
+                "the user's last login ends",
+                fmt::format("Set RemoveIPC=no in /etc/systemd/logind.conf and restart "
+                            "systemd-logind, or remove the rule at {}.",
+                            systemd->place)};
+    if (systemd != nullptr && host.has_user_managers)
+        return {"pam", Status::warning,
+                "pam_cgplugin keeps ssh logins in their jobs, but pam_systemd gives each user a "
+                "service manager, and 'systemd-run --user' starts programs outside the job",
+                fmt::format("Run 'systemctl mask user@.service', or remove the rule at {}.",
+                            systemd->place)};
+    return {"pam", Status::ok,
+            ours ? "pam_cgplugin puts ssh logins into jobs"
+                 : "sshd uses pam_slurm_adopt, without pam_systemd"};
 }
 
 Finding check_pam() {
-    return judge_pam(read_pam_stack("/etc/pam.d", "sshd"), adoption_refuses_our_name());
+    boost::system::error_code not_a_link;
+    const bool masked = boost::filesystem::read_symlink("/etc/systemd/system/user@.service",
+                                                        not_a_link) == "/dev/null";
+    const auto stack = read_pam_stack("/etc/pam.d", "sshd");
+    const bool with_logind = systemd_is_running() && find_rule(stack, our_module) != nullptr &&
+                             find_rule(stack, "pam_systemd.so", "session") != nullptr;
+    return judge_pam(stack, {adoption_refuses_our_name(), with_logind && !masked,
+                             with_logind && logind_removes_ipc()});
 }
 
 } // namespace cli::doctor

@@ -1,52 +1,46 @@
 #include "doctor/plugin_file.hpp"
 
-#include <fmt/core.h>
-#include <link.h>
+#include "common/handles.hpp"
 
-#include <algorithm>
+#include <fmt/format.h>
+#include <gelf.h>
+
 #include <cstring>
 
 namespace cli::doctor {
 namespace {
 
-template <class Record>
-Record record_at(const std::string &bytes, size_t offset) {
-    Record record{};
-    if (offset <= bytes.size() && bytes.size() - offset >= sizeof record)
-        std::memcpy(&record, bytes.data() + offset, sizeof record);
-    return record;
+std::optional<GElf_Sym> exported_symbol(Elf *elf, std::string_view wanted) {
+    GElf_Shdr table;
+    for (Elf_Scn *section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+        if (gelf_getshdr(section, &table) == nullptr || table.sh_type != SHT_DYNSYM)
+            continue;
+        GElf_Sym symbol;
+        for (int i = 0; gelf_getsym(elf_getdata(section, nullptr), i, &symbol) != nullptr; ++i)
+            if (const char *name = elf_strptr(elf, table.sh_link, symbol.st_name);
+                name != nullptr && name == wanted && symbol.st_shndx != SHN_UNDEF)
+                return symbol;
+    }
+    return std::nullopt;
 }
 
 } // namespace
 
-std::optional<std::string> plugin_version(const std::string &elf_bytes) {
-    using Section = ElfW(Shdr);
-    using Symbol = ElfW(Sym);
-    constexpr char wanted[] = "plugin_version";
-    if (!elf_bytes.starts_with(ELFMAG))
+std::optional<std::string> plugin_version(std::string elf_bytes) {
+    elf_version(EV_CURRENT);
+    const adapter::Handle<Elf, elf_end> elf(elf_memory(elf_bytes.data(), elf_bytes.size()));
+    const auto symbol = exported_symbol(elf.get(), "plugin_version");
+    GElf_Shdr home;
+    if (!symbol || gelf_getshdr(elf_getscn(elf.get(), symbol->st_shndx), &home) == nullptr)
         return std::nullopt;
-    const auto header = record_at<ElfW(Ehdr)>(elf_bytes, 0);
-    const auto section = [&](size_t index) {
-        return record_at<Section>(elf_bytes, header.e_shoff + index * sizeof(Section));
-    };
-    size_t index = 0;
-    while (index < header.e_shnum && section(index).sh_type != SHT_DYNSYM)
-        ++index;
-    const Section table = section(index);
-    for (size_t at = 0;
-         index < header.e_shnum && at < std::min<size_t>(table.sh_size, elf_bytes.size());
-         at += sizeof(Symbol)) {
-        const auto symbol = record_at<Symbol>(elf_bytes, table.sh_offset + at);
-        const size_t name = section(table.sh_link).sh_offset + symbol.st_name;
-        if (symbol.st_shndx == SHN_UNDEF || name >= elf_bytes.size() ||
-            std::strcmp(elf_bytes.c_str() + name, wanted) != 0)
-            continue;
-        const Section home = section(symbol.st_shndx);
-        const auto number =
-            record_at<uint32_t>(elf_bytes, home.sh_offset + (symbol.st_value - home.sh_addr));
-        return fmt::format("{}.{:02}.{}", number >> 16U, number >> 8U & 0xFFU, number & 0xFFU);
-    }
-    return std::nullopt;
+    uint32_t number = 0;
+    const Elf_Data *value = elf_getdata_rawchunk(
+        elf.get(), static_cast<int64_t>(home.sh_offset + (symbol->st_value - home.sh_addr)),
+        sizeof number, ELF_T_WORD);
+    if (value == nullptr)
+        return std::nullopt;
+    std::memcpy(&number, value->d_buf, sizeof number);
+    return fmt::format("{}.{:02}.{}", number >> 16U, number >> 8U & 0xFFU, number & 0xFFU);
 }
 
 } // namespace cli::doctor

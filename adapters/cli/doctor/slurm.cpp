@@ -1,6 +1,6 @@
 // Whether Slurm loads our plugin, and asks it to confine anything.
-#include "common/files.hpp"
-#include "common/process.hpp"
+#include "base/files.hpp"
+#include "base/subprocess.hpp"
 #include "doctor/finding.hpp"
 #include "doctor/plugin_file.hpp"
 #include "doctor/slurm_config.hpp"
@@ -8,7 +8,7 @@
 #include "text.hpp"
 
 #include <boost/filesystem/operations.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <glob.h>
 #include <unistd.h>
 
@@ -47,8 +47,8 @@ std::optional<std::string> find_slurmd() {
 
 // `slurmd -V` prints "slurm-wlm 22.05.8".
 std::string slurmd_version(const std::string &program) {
-    const auto words = split(
-        adapter::run_program({{program, "-V"}, std::chrono::seconds(30), 4096}).output, " \n");
+    const auto words =
+        split(cgp::run_program({{program, "-V"}, std::chrono::seconds(30), 4096}).output, " \n");
     if (words.size() < 2)
         fail(fmt::format("'{} -V' printed no version", program));
     return words[1].substr(0, words[1].find('-'));
@@ -93,7 +93,7 @@ std::optional<Installed> find_plugin(const std::vector<std::string> &directories
                                      const std::string &name) {
     for (const std::string &directory : directories) {
         const std::string path = child_path(directory, name);
-        if (const auto bytes = adapter::read_file_if_present(path, size_t{256} << 20U))
+        if (const auto bytes = cgp::read_input_if_present(path, size_t{256} << 20U))
             return Installed{path, plugin_version(*bytes),
                              bytes->find("libcgplugin.so") != std::string::npos};
     }
@@ -112,7 +112,7 @@ std::string stock_file(const std::string &type) {
 Finding judge_running(const std::string &plugin, const std::string &version) {
     const std::string loaded = loaded_plugin();
     const std::string matches = fmt::format("{} matches slurmd {}", plugin, version);
-    const char *restart = "Drain the node, and restart slurmd.";
+    const char *restart = "Restart slurmd.";
     if (loaded.empty())
         return finding(Status::ok, matches + (daemons_named("slurmd").empty()
                                                   ? " and is selected; slurmd is not running"
@@ -163,7 +163,8 @@ Finding check_slurm_plugin() {
         return judge_running(plugin->path, version);
     return finding(Status::warning,
                    fmt::format("{} matches slurmd {}, but is not selected", plugin->path, version),
-                   fmt::format("Drain the node, set CgroupPlugin={} in {}, and restart slurmd.",
+                   fmt::format("Set CgroupPlugin={} in {}, and restart slurmd. If other nodes read "
+                               "that file, set it in a local file that it includes.",
                                our_type, cgroup_conf.path()));
 }
 

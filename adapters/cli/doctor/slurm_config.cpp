@@ -1,12 +1,12 @@
 #include "doctor/slurm_config.hpp"
 
-#include "common/files.hpp"
+#include "base/files.hpp"
 #include "common/text.hpp"
 #include "system.hpp"
 #include "text.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -40,33 +40,33 @@ SlurmFile::SlurmFile(std::string path) : path_(std::move(path)), exists_(read(pa
 bool SlurmFile::read(const std::string &path, unsigned depth) {
     if (depth > 8 || ++files_ > 256)
         fail(fmt::format("{}: Include goes past 8 levels or 256 files", path));
-    const auto bytes = adapter::read_file_if_present(path, size_t{16} << 20U);
+    const auto bytes = cgp::read_input_if_present(path, size_t{16} << 20U);
     if (!bytes)
         return false;
-    std::string text = adapter::decode_text(*bytes, path);
+    std::string text = cgp::plain_text(*bytes, path);
     boost::replace_all(text, "\\\n", "");
     for (const std::string &line : split(text, "\n")) {
         std::string content = line.substr(0, line.find('#'));
         boost::replace_all(content, "=", " = ");
         auto words = split(content, " \t\"");
-        if (words.size() == 2 && adapter::equal_ignoring_case(words[0], "include")) {
-            boost::replace_all(words[1], "%c", lower_case(get("ClusterName")));
+        if (words.size() == 2 && cgp::equal_ignoring_case(words[0], "include")) {
+            boost::replace_all(words[1], "%c", lowercase(get("ClusterName")));
             read(beside(path, words[1]), depth + 1);
         }
         for (size_t at = 1; at + 1 < words.size(); ++at)
             if (words[at] == "=")
-                settings_[lower_case(words[at - 1])] = words[at + 1];
+                settings_[lowercase(words[at - 1])] = words[at + 1];
     }
     return true;
 }
 
 std::string SlurmFile::get(const std::string &key) const {
-    const auto found = settings_.find(lower_case(key));
+    const auto found = settings_.find(lowercase(key));
     return found != settings_.end() ? found->second : "";
 }
 
 bool SlurmFile::is_yes(const std::string &key) const {
-    const std::string value = lower_case(get(key));
+    const std::string value = lowercase(get(key));
     return value == "yes" || value == "true" || value == "up" || value == "1";
 }
 

@@ -6,7 +6,7 @@
 #include "text.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -65,8 +65,53 @@ adapter::Group create_limited(cgp_context *context, cgp_group *root) {
     return make<adapter::Group>(cgp_group_create, root, name.c_str(), &options);
 }
 
+// Sets a limit of this controller that the trial process can live with.
+void try_limit(cgp_group *group, uint32_t controller) {
+    const auto own = make<adapter::Limits>(cgp_limits_new);
+    call(cgp_group_limits, group, 0U, own.get());
+    const auto limits = make<adapter::Limits>(cgp_limits_new);
+    if (controller == CGP_CONTROLLER_CPU)
+        call(cgp_limits_set, limits.get(), CGP_LIMIT_CPU_QUOTA_USEC, 0, CGP_UNLIMITED);
+    if (controller == CGP_CONTROLLER_PIDS)
+        call(cgp_limits_set, limits.get(), CGP_LIMIT_PIDS_MAX, 0, 16);
+    if (controller == CGP_CONTROLLER_CPUSET)
+        call(cgp_limits_set_text, limits.get(), CGP_LIMIT_CPUS, 0,
+             cgp_limits_get_list(own.get(), CGP_LIMIT_CPUS));
+    uint32_t key = 0;
+    uint64_t page_size = 0;
+    for (size_t at = 0; cgp_limits_at(own.get(), at, &key, &page_size) == CGP_OK; ++at)
+        if (controller == CGP_CONTROLLER_HUGETLB && key == CGP_LIMIT_HUGETLB_MAX_BYTES)
+            call(cgp_limits_set, limits.get(), key, page_size, 0);
+    call(cgp_group_limit, group, limits.get(), 0U);
+}
+
+// A controller may be there and still not work.
+std::optional<Finding> try_controllers(cgp_group *group, uint32_t granted) {
+    for (const uint32_t controller :
+         {CGP_CONTROLLER_CPUSET, CGP_CONTROLLER_CPU, CGP_CONTROLLER_PIDS, CGP_CONTROLLER_HUGETLB,
+          CGP_CONTROLLER_FREEZER}) {
+        try {
+            if ((granted & controller) == 0)
+                continue;
+            if (controller != CGP_CONTROLLER_FREEZER) {
+                try_limit(group, controller);
+                continue;
+            }
+            call(cgp_group_freeze, group, 0U);
+            call(cgp_group_thaw, group);
+        } catch (const cgp::Error &failure) {
+            return Finding{
+                "delegation",
+                (controller & essential_controllers) != 0 ? Status::failure : Status::warning,
+                fmt::format("{} does not work: {}", controller_names(controller), failure.what()),
+                "Mend that, or ask for no limit that needs this controller."};
+        }
+    }
+    return std::nullopt;
+}
+
 Finding judge_delegation(const std::string &where, uint32_t granted, uint32_t on_host) {
-    const uint32_t withheld = on_host & ~granted & (essential_controllers | useful_controllers);
+    const uint32_t withheld = on_host & ~granted & (CGP_CONTROLLER_UNIFIED - 1);
     if (withheld == 0)
         return {"delegation", Status::ok, "confined a trial process below " + where};
     // systemd keeps cpuset from users unless told otherwise; a scheduler runs as root.
@@ -93,7 +138,7 @@ Finding try_devices(cgp_group *group) {
         const auto policy = make<adapter::Devices>(cgp_devices_new, CGP_DEVICES_ALLOW);
         call(cgp_devices_add, policy.get(), CGP_DEVICES_DENY, "c 1:5 rwm");
         call(cgp_group_set_devices, group, policy.get());
-    } catch (const adapter::Failure &failure) {
+    } catch (const cgp::Error &failure) {
         if (geteuid() != 0)
             return {"devices", Status::skipped, "only root can set a device policy"};
         return {"devices", Status::failure, failure.what(),
@@ -108,16 +153,20 @@ Finding try_devices(cgp_group *group) {
 }
 
 void fill(Trial &trial, const std::string &root, uint32_t on_host) {
-    const auto options = temporary_root(root, common_controllers);
+    const auto options = temporary_root(root, CGP_CONTROLLERS_DEFAULT);
     const auto context = make<adapter::Context>(cgp_context_open, &options);
     const auto parent = make<adapter::Group>(cgp_context_root, context.get());
     const ScopedGroup group(create_limited(context.get(), parent.get()));
     const std::string where = cgroup_path(parent.get());
+    trial.controllers = cgp_context_controllers(context.get());
+    const std::optional<Finding> broken = try_controllers(group.get(), trial.controllers);
     if (probe(group.get()) == could_not_enter)
         fail("a trial process could not enter a group below " + where);
-    trial.controllers = cgp_context_controllers(context.get());
     trial.delegation = judge_delegation(where, trial.controllers, on_host);
+    if (broken && broken->status > trial.delegation.status)
+        trial.delegation = *broken;
     trial.swap = judge_swap(context.get());
+    trial.peaks = judge_peaks(context.get(), group.get());
     trial.devices = try_devices(group.get());
 }
 
@@ -126,7 +175,10 @@ void fill(Trial &trial, const std::string &root, uint32_t on_host) {
 Trial run_trial(const std::string &root, uint32_t host_controllers) {
     const DeferredSignals deferred;
     const char *reason = "there is no group to try it in";
-    Trial trial{{}, {"devices", Status::skipped, reason}, {"swap", Status::skipped, reason}};
+    Trial trial{{},
+                {"devices", Status::skipped, reason},
+                {"swap", Status::skipped, reason},
+                {"memory_peaks", Status::skipped, reason}};
     try {
         fill(trial, root, host_controllers);
     } catch (const std::runtime_error &error) {

@@ -3,7 +3,7 @@
 #include "common/text.hpp"
 #include "mcfloat/scan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 
@@ -31,8 +31,7 @@ int64_t Answer::count(std::string_view digits, std::string_view what) const {
 
 void Answer::unreadable(std::string_view why) const {
     throw std::runtime_error(fmt::format("the answer of {} is unreadable at line {}, '{}': {}",
-                                         describe(command_), number_, adapter::printable(line_),
-                                         why));
+                                         describe(command_), number_, cgp::printable(line_), why));
 }
 
 void Answer::cut_short(std::string_view why) const {

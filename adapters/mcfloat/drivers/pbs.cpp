@@ -1,7 +1,7 @@
 // OpenPBS and Torque: a node's pool is a label, among others that are not ours.
 #include "mcfloat/drivers/pbs_answers.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <set>

@@ -3,7 +3,7 @@
 #include "common/text.hpp"
 #include "mcfloat/scan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
@@ -13,7 +13,7 @@
 namespace mcfloat::pbs {
 namespace {
 
-using adapter::trim;
+using cgp::trim;
 
 // A heading, indented "key = value" lines, and a blank line.
 class Record {
@@ -51,14 +51,14 @@ public:
     int64_t count(std::string_view digits) const {
         if (const auto number = to_count(digits))
             return *number;
-        unreadable(fmt::format("has '{}' for a number", adapter::printable(digits)));
+        unreadable(fmt::format("has '{}' for a number", cgp::printable(digits)));
     }
     [[noreturn]] void unreadable(std::string_view why) const {
         answer_.unreadable(fmt::format("the entry '{}' {}", name(), why));
     }
 
 private:
-    std::string name() const { return adapter::printable(heading_); }
+    std::string name() const { return cgp::printable(heading_); }
 
     const Answer &answer_;
     std::string_view heading_;
@@ -177,11 +177,11 @@ int64_t read_waiting_jobs(const Runner &run, const Config &config, const std::st
     if (!answer.line().starts_with("Queue: "))
         answer.unreadable("'Queue:' should stand here");
     const Record record(answer);
-    if (adapter::equal_ignoring_case(record.get("queue_type"), "route"))
+    if (cgp::equal_ignoring_case(record.get("queue_type"), "route"))
         throw std::runtime_error(fmt::format(
             "{} is a routing queue: name its destinations in multicore_queues instead", queue));
     const int64_t queued = queued_jobs(record);
-    if (!adapter::equal_ignoring_case(record.get("started"), "true"))
+    if (!cgp::equal_ignoring_case(record.get("started"), "true"))
         return 0;
     if (config.scheduler == Scheduler::torque)
         return queued;

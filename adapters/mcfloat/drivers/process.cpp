@@ -1,9 +1,9 @@
 #include "mcfloat/drivers/process.hpp"
 
-#include "common/process.hpp"
+#include "base/subprocess.hpp"
 #include "common/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -32,7 +32,7 @@ std::vector<std::string> environment() {
 } // namespace
 
 std::string describe(const Command &command) {
-    return "`" + adapter::printable(adapter::join(command, " "), 300) + "`";
+    return "`" + cgp::printable(adapter::join(command, " "), 300) + "`";
 }
 
 std::string run_command(const Command &command, const std::string &directory,
@@ -43,8 +43,8 @@ std::string run_command(const Command &command, const std::string &directory,
     Command located = command;
     if (!directory.empty())
         located[0] = directory + "/" + command[0];
-    auto [start_errno, status, answer, complaint] =
-        adapter::run_program({located, timeout, max_answer, "", environment()});
+    auto [start_errno, ended, status, answer, complaint] =
+        cgp::run_program({located, timeout, max_answer, "", environment()});
     if (start_errno != 0)
         throw failure(fmt::format("could not be started from {}: {}; check command_directory",
                                   directory.empty() ? "PATH" : directory,
@@ -61,7 +61,7 @@ std::string run_command(const Command &command, const std::string &directory,
     if (WEXITSTATUS(*status) != 0) {
         const std::string &said = complaint.empty() ? answer : complaint;
         throw failure(fmt::format("failed with status {}: {}", WEXITSTATUS(*status),
-                                  adapter::printable(adapter::trim(said), max_complaint)));
+                                  cgp::printable(cgp::trim(said), max_complaint)));
     }
     return std::move(answer);
 }

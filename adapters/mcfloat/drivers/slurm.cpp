@@ -2,7 +2,7 @@
 #include "mcfloat/drivers/slurm_answers.hpp"
 #include "mcfloat/ranges.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <stdexcept>

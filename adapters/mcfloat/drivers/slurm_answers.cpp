@@ -3,7 +3,7 @@
 #include "mcfloat/ranges.hpp"
 #include "mcfloat/scan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <stdexcept>

@@ -1,7 +1,7 @@
 // Four panels over one time axis, with a line for each strategy. No user's text goes into it.
 #include "mcfloat/simulate/report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

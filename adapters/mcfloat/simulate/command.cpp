@@ -1,10 +1,10 @@
 #include "mcfloat/simulate/command.hpp"
 
-#include "common/files.hpp"
+#include "base/files.hpp"
 #include "common/text.hpp"
 #include "mcfloat/simulate/report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <stdexcept>
@@ -16,7 +16,7 @@ Workload load_workload(const Options &options, const Farm &farm, int64_t job_wid
     const std::string &path = options.swf_file;
     if (path.empty())
         return synthesize(options.synthetic, farm, job_width);
-    return read_swf(adapter::decode_text(adapter::read_file(path, size_t{1} << 30U), path), path,
+    return read_swf(cgp::plain_text(cgp::read_input(path, size_t{1} << 30U), path), path,
                     job_width);
 }
 
@@ -42,8 +42,7 @@ std::string compare(const Options &options, const Policy &policy) {
         results.push_back(simulate(setup, strategy));
 
     if (!options.svg_file.empty())
-        adapter::replace_file(options.svg_file, chart_svg(setup, results), 0644,
-                              adapter::Durable::no);
+        cgp::replace_file(options.svg_file, chart_svg(setup, results), {.durable = false});
     return options.json ? report_json(setup, results) : report_text(setup, results);
 }
 

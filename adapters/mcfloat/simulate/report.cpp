@@ -1,8 +1,8 @@
 #include "mcfloat/simulate/report.hpp"
 
-#include "common/json.hpp"
+#include "base/json.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace mcfloat::sim {
 namespace {
@@ -38,7 +38,7 @@ std::string wait_rows(std::string_view heading, const std::vector<Result> &resul
     return text;
 }
 
-void write_waits(adapter::json::Writer &out, std::string_view key, const Waits &waits) {
+void write_waits(cgp::json::Writer &out, std::string_view key, const Waits &waits) {
     out.key(key).begin_object().member("started", waits.started);
     out.member("never_started", waits.never_started).member("mean_wait_seconds", waits.mean);
     out.member("median_wait_seconds", waits.median).member("p95_wait_seconds", waits.p95);
@@ -80,7 +80,7 @@ std::string report_text(const Setup &setup, const std::vector<Result> &results) 
 
 std::string report_json(const Setup &setup, const std::vector<Result> &results) {
     constexpr const char *keys[] = {"no_pool", "static_pool", "nikhef", "pic"};
-    adapter::json::Writer out(adapter::json::Writer::Style::pretty);
+    cgp::json::Writer out(cgp::json::Writer::Style::pretty);
     out.begin_object().member("version", 1).member("nodes", setup.farm.slots.size());
     out.member("slots", setup.farm.total_slots()).member("candidates", setup.farm.candidates);
     out.member("workload", setup.workload.description);

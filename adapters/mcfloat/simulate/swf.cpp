@@ -3,10 +3,11 @@
 #include "mcfloat/scan.hpp"
 #include "mcfloat/simulate/workload.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <stdexcept>
 
@@ -21,7 +22,7 @@ Fields split(std::string_view line) {
     size_t count = 0;
     for (; !line.empty(); ++count) {
         const std::string_view word = line.substr(0, line.find_first_of(" \t"));
-        line = adapter::trim(line.substr(word.size()));
+        line = cgp::trim(line.substr(word.size()));
         if (count < fields.size())
             fields[count] = word;
     }
@@ -39,9 +40,8 @@ int64_t number(const Fields &fields, Field field) {
     const char *end = text.data() + text.size();
     const auto [stop, error] = std::from_chars(text.data(), end, value);
     if (error != std::errc() || stop != end || !std::isfinite(value) || std::abs(value) > 1e12)
-        throw std::invalid_argument(
-            fmt::format("field {} is '{}': write a number, or -1 if unknown", field + 1,
-                        adapter::printable(text)));
+        throw std::invalid_argument(fmt::format(
+            "field {} is '{}': write a number, or -1 if unknown", field + 1, cgp::printable(text)));
     return std::llround(value);
 }
 
@@ -74,7 +74,7 @@ Workload read_swf(std::string_view text, std::string_view origin, int64_t job_wi
     Tally tally;
     for (size_t line_number = 1; !text.empty(); ++line_number) {
         std::string_view line = take_until(text, '\n');
-        line = adapter::trim(take_until(line, ';'));
+        line = cgp::trim(take_until(line, ';'));
         try {
             if (!line.empty())
                 add_job(split(line), job_width, workload.jobs, tally);

@@ -4,7 +4,7 @@
 #include "mcfloat/ranges.hpp"
 #include "mcfloat/scan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -22,15 +22,15 @@ constexpr double full_turn = 2 * std::numbers::pi;
 
 void add_nodes(std::vector<int64_t> &nodes, std::string_view list) {
     while (!list.empty()) {
-        const std::string_view group = adapter::trim(take_until(list, ','));
+        const std::string_view group = cgp::trim(take_until(list, ','));
         const size_t times = group.find_first_of("xX");
-        const auto count = to_count(adapter::trim(group.substr(0, times)));
-        const auto slots = to_count(adapter::trim(group.substr(times + 1)), 4096);
+        const auto count = to_count(cgp::trim(group.substr(0, times)));
+        const auto slots = to_count(cgp::trim(group.substr(times + 1)), 4096);
         if (times == std::string_view::npos || !count || !slots || *slots == 0)
             throw std::invalid_argument(
                 fmt::format("'{}' is not a group of nodes: write 130x16 for 130 nodes of 16 slots "
                             "(1 to 4096)",
-                            adapter::printable(group)));
+                            cgp::printable(group)));
         if (nodes.size() + static_cast<size_t>(*count) > max_nodes)
             throw std::invalid_argument(fmt::format("simulate at most {} nodes", max_nodes));
         nodes.insert(nodes.end(), static_cast<size_t>(*count), *slots);

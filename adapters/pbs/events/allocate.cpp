@@ -1,14 +1,21 @@
 // The events that give a job its part of the host, or change it.
+#include "events/daemon.hpp"
 #include "events/handlers.hpp"
 #include "events/job.hpp"
+#include "events/launch_guard.hpp"
+#include "events/monitor.hpp"
 #include "events/orphans.hpp"
+#include "events/publish.hpp"
+#include "events/shared_memory.hpp"
 #include "events/state.hpp"
 #include "events/usage.hpp"
 #include "rules/access.hpp"
-#include "rules/launch.hpp"
+#include "rules/gpu_memory.hpp"
 #include "rules/words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+
+#include <csignal>
 
 namespace pbs {
 namespace {
@@ -41,29 +48,27 @@ Capacity capacity_in_force(const Config &config, const Machine &machine, const T
 // All that is decided about a job before the ledger is asked.
 struct Decision {
     Decision(const Event &event, const Config &config, const Tree &tree, Reply &reply)
-        : parent(tree.limits()), machine(machine_within(parent.get())),
-          share(parse_share(event.exec_vnode, event.place, event.host)),
+        : parent(tree.limits()), machine(current_machine(event, config, parent.get(), reply)),
+          assigned(parse_exec_vnode(event.exec_vnode, event.place, event.host)),
           capacity(capacity_in_force(config, machine, tree, parent.get())),
-          plan(plan_job(config, machine, capacity, share)) {
-        machine.accelerators = known_accelerators(event, config, reply);
-    }
+          plan(plan_job(config, machine, capacity, assigned)) {}
 
     adapter::Limits parent;
     Machine machine;
-    Share share;
+    Assigned assigned;
     Capacity capacity;
     Plan plan;
 };
 
-void add_cpuset(cgp_limits *limits, const cgp_placement *placement) {
+void add_cpuset(cgp_limits *limits, const cgp_placement *placement, const std::string &mems) {
     call(cgp_limits_set_text, limits, CGP_LIMIT_CPUS, 0U, cgp_placement_cpus(placement));
-    call(cgp_limits_set_text, limits, CGP_LIMIT_MEMS, 0U, cgp_placement_mems(placement));
+    call(cgp_limits_set_text, limits, CGP_LIMIT_MEMS, 0U, mems.c_str());
 }
 
 void add_cpu_limits(cgp_limits *limits, const Config &config, const Tree &tree,
                     const Decision &decision, const cgp_placement *placement) {
     if (config.cpuset.enabled)
-        add_cpuset(limits, placement);
+        add_cpuset(limits, placement, job_mems(config, decision.machine, placement));
     if (!config.cpu.enabled)
         return;
     if (tree.on_v2(CGP_CONTROLLER_CPU))
@@ -108,42 +113,54 @@ void write_v1_settings(cgp_group *group, const Config &config, const Tree &tree,
         call(cgp_group_write, group, CGP_CONTROLLER_CPUSET, "cpuset.memory_spread_page", "1");
 }
 
-Placement place(const Event &event, const Tree &tree, cgp_ledger *ledger, const Demand &demand,
-                Reply &reply) {
+Placement place(const Event &event, const Tree &tree, cgp_ledger *ledger,
+                const PlaceRequest &wanted, Reply &reply) {
     const auto ask = [&] {
-        return make<Placement>(cgp_ledger_place, ledger, event.job.c_str(), demand.request.get(),
-                               &demand.options);
+        return make<Placement>(cgp_ledger_place, ledger, event.job.c_str(), wanted.request.get(),
+                               &wanted.options);
     };
     try {
         return ask();
-    } catch (const adapter::Failure &failure) {
+    } catch (const cgp::Error &failure) {
         if (failure.code() != CGP_E_BUSY || !reclaim_unused(event, tree, reply))
             throw;
     }
     return ask();
 }
 
-LaunchLimits launch_limits(const Event &event, const Share &share) {
-    const auto size = [](const std::string &text) {
-        return text.empty() ? std::nullopt : std::optional(parse_size(text));
-    };
-    return {.vmem = share.total.vmem,
-            .pvmem = size(event.pvmem).value_or(0),
-            .file = size(event.file_size),
-            .cpu_seconds = event.cpu_seconds,
-            .alarm_seconds = event.cpu_seconds > 0 ? alarm_seconds(event) : 0};
+// Mom's starter copies the launch hook's answer, which holds the job's environment, to a file.
+// It does so under the job's limit on file size, and dies if that is too small.
+void require_room_for_launch(const Event &event) {
+    constexpr uint64_t besides_variables = 8192;
+    const uint64_t least = event.environment_bytes + besides_variables;
+    if (!event.file_size.empty() && parse_size(event.file_size) < least)
+        throw UnfitJob(
+            fmt::format("file={} is too little for PBS to start the job, since it writes "
+                        "the environment to a file: request {}kb or more",
+                        event.file_size, (least + 1023) / 1024));
 }
 
 void confine(const Event &event, const Config &config, const Tree &tree, const Decision &decision,
-             Reply &reply) {
-    require_room_for_launch(launch_limits(event, decision.share));
+             Leftovers leftovers, Reply &reply) {
+    JobSettings settings = settings_of(config);
+    settings.user = event.user;
+    settings.mem = decision.plan.mem;
+    settings.mem_requested = decision.assigned.total.mem > 0;
     const Ledger ledger = tree.ledger(event);
-    const Demand demand = demand_of(config, decision.machine, decision.share, decision.plan);
-    const Placement placement = place(event, tree, ledger.get(), demand, reply);
+    if (leftovers == Leftovers::heed)
+        require_room_beside_leftovers(event, tree, ledger.get(), settings,
+                                      decision.capacity.memory);
+    const PlaceRequest wanted =
+        place_request(config, decision.machine, decision.assigned, decision.plan);
+    const Placement placement = place(event, tree, ledger.get(), wanted, reply);
 
     const auto limits = make<adapter::Limits>(cgp_limits_new);
     add_cpu_limits(limits.get(), config, tree, decision, placement.get());
     add_memory_limits(limits.get(), config, tree, decision);
+    if (config.oom_kill_job)
+        call(cgp_limits_set, limits.get(), CGP_LIMIT_OOM_KILL_ALL, 0U, 1U);
+    if (config.pids_max)
+        call(cgp_limits_set, limits.get(), CGP_LIMIT_PIDS_MAX, 0U, *config.pids_max);
     const adapter::Devices devices = device_policy(config, decision.machine, placement.get());
     auto options = adapter::options<cgp_group_options>();
     options.limits = limits.get();
@@ -153,13 +170,33 @@ void confine(const Event &event, const Config &config, const Tree &tree, const D
     write_v1_settings(group.get(), config, tree, decision.plan);
     call(cgp_ledger_bind, ledger.get(), event.job.c_str());
 
-    Terms terms = terms_of(config);
-    terms.mem = decision.plan.mem;
-    terms.began_usec = cgp_clock_usec();
+    settings.began_usec = cgp_clock_usec();
     // The record first, since the sweep finds a job's files by it.
-    save_record(event, terms, placement.get());
+    save_record(event, settings, placement.get(),
+                job_mems(config, decision.machine, placement.get()));
     save_environment(event, job_environment(config, decision.machine, placement.get()));
-    report_no_usage(event.job, terms, reply);
+    ensure_monitor(event, event.job, settings, tree, group.get());
+    report_no_usage(event.job, settings, reply);
+}
+
+void discard(const Event &event, const Config &config, const Tree &tree, Reply &reply) {
+    remove_job(event, settings_of(config), tree, reply);
+    forget_job(event, event.job);
+}
+
+// No later event follows a refused begin, so it must leave nothing.
+void begin_job(const Event &event, const Config &config, const Tree &tree, Leftovers leftovers,
+               Reply &reply) {
+    if (!remove_job(event, settings_of(config), tree, reply).complete)
+        throw cgp::Error(CGP_E_BUSY, "processes of the job's previous run are still here");
+    try {
+        require_room_for_launch(event);
+        ensure_launch_guard(event, config);
+        confine(event, config, tree, Decision(event, config, tree, reply), leftovers, reply);
+    } catch (const std::exception &) {
+        discard(event, config, tree, reply);
+        throw;
+    }
 }
 
 } // namespace
@@ -170,42 +207,62 @@ void on_begin(const Event &event, Reply &reply) {
         forget_job(event, event.job);
         return;
     }
-    const Terms terms = terms_of(config);
-    const auto lock = lock_host(event, terms.lock_file);
-    const Tree tree = Tree::establish(terms);
+    const auto lock = lock_host(event, config.lock_file);
+    const Tree tree = Tree::establish(settings_of(config));
     warn_of_config(event, config, tree, reply);
-    if (!remove_job(event, terms, tree, reply).complete)
-        throw adapter::Failure(CGP_E_BUSY, "processes of the job's previous run are still here");
+    // First, so that the scheduler learns why the job does not fit, if it does not.
+    publish_changes(event, config, tree, reply);
+    begin_job(event, config, tree, Leftovers::heed, reply);
+}
 
-    // No later event follows a refused begin, so it must leave nothing.
+void check_host(const Event &event, Leftovers leftovers) {
+    Config config = load_config(event);
+    if (config.controllers == 0)
+        return;
+    // The trial takes no CPU, so that it fits a full host, and the memory of a job that requests
+    // none.
+    config.cpuset.allow_zero_cpus = true;
+    config.memory.default_bytes = std::max(config.memory.default_bytes, 16 * mebibyte);
+    const Event trial{.hook_name = event.hook_name,
+                      .host = event.host,
+                      .mom_home = event.mom_home,
+                      .job = "0.cgplugin-trial",
+                      .exec_vnode = fmt::format("({}:ncpus=0)", event.host)};
+    Reply unheard;
+    const SleepingChild task;
+    const auto lock = lock_host(event, config.lock_file);
+    const Tree tree = Tree::establish(settings_of(config));
+    begin_job(trial, config, tree, leftovers, unheard);
     try {
-        confine(event, config, tree, Decision(event, config, tree, reply), reply);
+        const int32_t pid = task.pid();
+        call(cgp_group_attach, tree.job(trial.job).get(), &pid, size_t{1}, nullptr);
     } catch (const std::exception &) {
-        remove_job(event, terms, tree, reply);
-        forget_job(event, event.job);
+        discard(trial, config, tree, unheard);
         throw;
     }
+    discard(trial, config, tree, unheard);
 }
 
 void on_resize(const Event &event, Reply &reply) {
-    auto terms = job_terms(event, reply);
-    if (!terms)
+    auto settings = job_settings(event, reply);
+    if (!settings)
         return;
     const Config config = load_config(event);
     if (config.controllers == 0)
         return;
-    const auto lock = lock_host(event, terms->lock_file);
-    const RunningJob job = running_job(event, *terms);
+    const auto lock = lock_host(event, settings->lock_file);
+    const RunningJob job = running_job(event, *settings);
     const Tree &tree = job.tree;
     const adapter::Group &group = job.group;
     const Decision decision(event, config, tree, reply);
-    const Demand demand = demand_of(config, decision.machine, decision.share, decision.plan);
+    const PlaceRequest wanted =
+        place_request(config, decision.machine, decision.assigned, decision.plan);
     const Ledger ledger = tree.ledger(event);
     const auto resize = [&](uint32_t flags) {
-        cgp_place_options options = demand.options;
+        cgp_place_options options = wanted.options;
         options.flags |= flags;
         return make<Placement>(cgp_ledger_resize, ledger.get(), event.job.c_str(),
-                               demand.request.get(), &options);
+                               wanted.request.get(), &options);
     };
     // What the job gives up goes to others only once it has lost it.
     const Placement placement = resize(CGP_PLACE_DRY_RUN);
@@ -218,51 +275,70 @@ void on_resize(const Event &event, Reply &reply) {
         call(cgp_group_set_devices, group.get(), devices.get());
     resize(0);
     save_environment(event, job_environment(config, decision.machine, placement.get()));
-    save_record(event, *terms, placement.get());
+    const std::string mems = job_mems(config, decision.machine, placement.get());
+    save_record(event, *settings, placement.get(), mems);
 
     // Last, and recorded apart, because it is refused if the job uses more: a resize kills nothing.
     const auto memory_limits = make<adapter::Limits>(cgp_limits_new);
     add_memory_limits(memory_limits.get(), config, tree, decision);
     call(cgp_group_limit, group.get(), memory_limits.get(), 0U);
-    terms->mem = decision.plan.mem;
-    save_record(event, *terms, placement.get());
+    settings->mem = decision.plan.mem;
+    save_record(event, *settings, placement.get(), mems);
 }
 
 void on_postsuspend(const Event &event, Reply &reply) {
-    const auto terms = job_terms(event, reply);
-    if (!terms)
+    const auto settings = job_settings(event, reply);
+    if (!settings)
         return;
-    const auto lock = lock_host(event, terms->lock_file);
+    const auto lock = lock_host(event, settings->lock_file);
+    const RunningJob job = running_job(event, *settings);
     // The scheduler takes back a suspended job's ngpus too, and may send a job for them.
-    call(cgp_ledger_suspend, running_job(event, *terms).tree.ledger(event).get(), event.job.c_str(),
-         CGP_SUSPEND_LEND_ACCELERATORS);
+    attempt(reply, event.job, [&] {
+        call(cgp_ledger_suspend, job.tree.ledger(event).get(), event.job.c_str(),
+             CGP_SUSPEND_LEND_ACCELERATORS);
+    });
+    // Mom stops only the sessions that it started.
+    if (settings->freeze_on_suspend) {
+        try {
+            call(cgp_group_freeze, job.group.get(), settings->kill_timeout_ms);
+        } catch (const cgp::Error &) {
+            // One process that is stuck in the kernel makes the freezing fail for all.
+            call(cgp_group_signal, job.group.get(), SIGSTOP);
+            throw;
+        }
+        ensure_monitor(event, event.job, *settings, job.tree, job.group.get());
+    }
 }
 
 void on_preresume(const Event &event, Reply &reply) {
-    const auto terms = job_terms(event, reply);
-    if (!terms)
+    const auto settings = job_settings(event, reply);
+    if (!settings)
         return;
-    const auto lock = lock_host(event, terms->lock_file);
-    const auto tree = Tree::find(*terms);
+    const auto lock = lock_host(event, settings->lock_file);
+    const auto tree = Tree::find(*settings);
     const adapter::Group group = tree ? tree->job(event.job) : nullptr;
     if (!group) // it began before the hook was enabled
         return;
 
     const Config config = load_config(event);
-    Machine machine = machine_within(tree->limits().get());
-    machine.accelerators = known_accelerators(event, config, reply);
+    const Machine machine = current_machine(event, config, tree->limits().get(), reply);
     const cgp_place_options options = place_options(config, machine);
     const Ledger ledger = tree->ledger(event);
     const auto placement =
         make<Placement>(cgp_ledger_resume, ledger.get(), event.job.c_str(), &options);
-    if ((terms->controllers & CGP_CONTROLLER_CPUSET) == 0 ||
-        cgp_placement_amount(placement.get(), CGP_RESOURCE_CPUS) == 0)
-        return;
     try {
-        const auto limits = make<adapter::Limits>(cgp_limits_new);
-        add_cpuset(limits.get(), placement.get());
-        call(cgp_group_limit, group.get(), limits.get(), 0U);
-        save_record(event, *terms, placement.get());
+        if ((settings->controllers & CGP_CONTROLLER_CPUSET) != 0 &&
+            cgp_placement_amount(placement.get(), CGP_RESOURCE_CPUS) > 0) {
+            const std::string mems = job_mems(config, machine, placement.get());
+            const auto limits = make<adapter::Limits>(cgp_limits_new);
+            add_cpuset(limits.get(), placement.get(), mems);
+            call(cgp_group_limit, group.get(), limits.get(), 0U);
+            save_record(event, *settings, placement.get(), mems);
+        }
+        if (is_frozen(group.get()))
+            call(cgp_group_thaw, group.get());
+        else if (settings->freeze_on_suspend)
+            call(cgp_group_signal, group.get(), SIGCONT);
     } catch (const std::exception &) {
         call(cgp_ledger_suspend, ledger.get(), event.job.c_str(), CGP_SUSPEND_LEND_ACCELERATORS);
         throw;

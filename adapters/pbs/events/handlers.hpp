@@ -19,6 +19,10 @@ void on_attach(const Event &event, Reply &reply);
 void on_epilogue(const Event &event, Reply &reply);
 void on_end(const Event &event, Reply &reply); // and abort
 
+enum class Leftovers : uint8_t { heed, ignore };
+// Confines a trial job and removes it again. Throws if the host can start no job.
+void check_host(const Event &event, Leftovers leftovers = Leftovers::heed);
+
 // Logs what is doubtful in the configuration, once.
 void warn_of_config(const Event &event, const Config &config, const Tree &tree, Reply &reply);
 

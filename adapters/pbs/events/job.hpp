@@ -5,16 +5,16 @@
 
 namespace pbs {
 
-// The terms of the event's job: from its record, else from the configuration, as for a job that
+// The settings of the event's job: from its record, else from the configuration, as for a job that
 // began under the stock hook. Empty if the hook leaves this host alone.
-std::optional<Terms> job_terms(const Event &event, Reply &reply);
+std::optional<JobSettings> job_settings(const Event &event, Reply &reply);
 
 struct RunningJob {
     Tree tree;
     adapter::Group group;
 };
 // A job without a group is an error.
-RunningJob running_job(const Event &event, const Terms &terms);
+RunningJob running_job(const Event &event, const JobSettings &settings);
 
 // Kills what is left of the event's job, removes its group and releases what it held. If processes
 // survive, the host goes offline. The outcome is null if the job had no group.
@@ -22,6 +22,6 @@ struct Removal {
     adapter::Outcome outcome;
     bool complete = true;
 };
-Removal remove_job(const Event &event, const Terms &terms, const Tree &tree, Reply &reply);
+Removal remove_job(const Event &event, const JobSettings &settings, const Tree &tree, Reply &reply);
 
 } // namespace pbs

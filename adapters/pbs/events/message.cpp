@@ -4,7 +4,7 @@
 #include "common/text.hpp"
 #include "rules/words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,7 +13,7 @@
 namespace pbs {
 namespace {
 
-constexpr std::string_view protocol_version = "1";
+constexpr std::string_view protocol_version = "2";
 
 constexpr std::array<std::pair<std::string_view, std::string Event::*>, 13> text_fields{{
     {"type", &Event::type},
@@ -32,13 +32,13 @@ constexpr std::array<std::pair<std::string_view, std::string Event::*>, 13> text
 }};
 
 [[noreturn]] void refuse(const std::string &cause) {
-    throw adapter::Failure(CGP_E_INVALID, cause);
+    throw cgp::Error(CGP_E_INVALID, cause);
 }
 
 uint64_t number(std::string_view key, std::string_view value, uint64_t max) {
-    const auto count = adapter::whole_number(value);
+    const auto count = cgp::whole_number(value);
     if (!count || *count > max)
-        refuse(fmt::format("the event's {} is \"{}\"", key, adapter::printable(value)));
+        refuse(fmt::format("the event's {} is \"{}\"", key, cgp::printable(value)));
     return *count;
 }
 
@@ -48,16 +48,16 @@ Event parse_event(std::string_view bytes) {
     Event event;
     std::string_view version;
     while (!bytes.empty()) {
-        std::string_view value = adapter::take_until(bytes, '\0');
-        const std::string_view key = adapter::take_until(value, '=');
+        std::string_view value = cgp::take_until(bytes, '\0');
+        const std::string_view key = cgp::take_until(value, '=');
         if (key == "version")
             version = value;
         else if (key == "listed_job")
             event.listed_jobs.emplace_back(value);
         else if (key == "pid")
             event.pid = static_cast<int32_t>(number(key, value, INT32_MAX));
-        else if (key == "cpu_seconds")
-            event.cpu_seconds = number(key, value, INT64_MAX);
+        else if (key == "environment_bytes")
+            event.environment_bytes = number(key, value, INT64_MAX);
         else if (key == "started_ticks")
             event.listed_usec = number(key, value, uint64_t{1} << 43U) * 1'000'000 /
                                 static_cast<uint64_t>(sysconf(_SC_CLK_TCK));
@@ -65,10 +65,10 @@ Event parse_event(std::string_view bytes) {
             if (key == name)
                 event.*member = value;
     }
-    if (version != protocol_version)
+    if (version != protocol_version && version != "1")
         refuse(fmt::format("the hook speaks version \"{}\" and this library version {}: install "
                            "the same release on the server and on this host",
-                           adapter::printable(version), protocol_version));
+                           cgp::printable(version), protocol_version));
     if (!event.mom_home.starts_with('/'))
         refuse("PBS_HOME is not set to an absolute path in pbs.conf");
     return event;
@@ -83,6 +83,11 @@ bool is_job_id(std::string_view text) {
 void Reply::set_online(bool online, std::string_view marker, uint32_t timeout_ms,
                        std::string_view comment) {
     add(online ? "online" : "offline", marker, std::to_string((timeout_ms + 999) / 1000), comment);
+}
+
+void Reply::reject(Fault fault, std::string_view cause) {
+    constexpr std::array<std::string_view, 3> names{"", "hold", "host"};
+    add("reject", "", names.at(static_cast<size_t>(fault)), cause);
 }
 
 void Reply::add(std::string_view verb, std::string_view target, std::string_view name,

@@ -5,6 +5,8 @@
 // actions of four fields (verb, target, name, value), the last of which accepts or rejects.
 #pragma once
 
+#include "common/handles.hpp"
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -26,7 +28,7 @@ struct Event {
     std::string user;
     std::string pvmem;
     std::string file_size;
-    uint64_t cpu_seconds = 0; // the lesser of cput and pcput
+    uint64_t environment_bytes = 0; // of Variable_List
     std::string stderr_path;
     int32_t pid = 0; // the starter at launch, the process at attach
 
@@ -39,6 +41,13 @@ Event parse_event(std::string_view bytes);
 // Job ids become file names.
 bool is_job_id(std::string_view text);
 
+// Who must act on a rejection.
+enum class Fault : uint8_t {
+    none, // another attempt may succeed
+    job,  // the job is held
+    host  // the host goes offline
+};
+
 class Reply {
 public:
     void log(std::string_view job, std::string_view text) { add("log", job, "", text); }
@@ -46,6 +55,10 @@ public:
     // An empty value unsets the resource.
     void publish(std::string_view vnode, std::string_view resource, std::string_view value) {
         add("available", vnode, resource, value);
+    }
+    // The hook writes `text` to `path` if it passes the published resources on.
+    void note_published(std::string_view path, std::string_view text) {
+        add("published", path, "", text);
     }
     void report(std::string_view job, std::string_view resource, std::string_view value) {
         add("used", job, resource, value);
@@ -59,7 +72,7 @@ public:
     // Tells the hook not to look for the starter in a group.
     void leave_alone() { add("unmanaged", "", "", ""); }
     void accept() { add("accept", "", "", ""); }
-    void reject(bool hold, std::string_view cause) { add("reject", "", hold ? "hold" : "", cause); }
+    void reject(Fault fault, std::string_view cause);
 
     const std::string &bytes() const { return bytes_; }
 
@@ -69,5 +82,15 @@ private:
 
     std::string bytes_;
 };
+
+// One job's trouble, or one step's, must not stop the rest.
+template <class Step>
+void attempt(Reply &reply, std::string_view job, Step step) {
+    try {
+        step();
+    } catch (const cgp::Error &failure) {
+        reply.log(job, failure.what());
+    }
+}
 
 } // namespace pbs

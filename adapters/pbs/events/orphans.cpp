@@ -1,5 +1,6 @@
 #include "events/orphans.hpp"
 
+#include "base/files.hpp"
 #include "events/state.hpp"
 
 #include <algorithm>
@@ -20,7 +21,7 @@ constexpr uint32_t job_file_delay_ms = 5'000;
 std::set<std::string> live_jobs(const Event &event) {
     std::set<std::string> live(event.listed_jobs.begin(), event.listed_jobs.end());
     constexpr std::string_view suffix = ".JB";
-    for (const std::string &name : list_directory(event.mom_home + "/mom_priv/jobs"))
+    for (const std::string &name : cgp::names_in(event.mom_home + "/mom_priv/jobs"))
         if (name.ends_with(suffix))
             live.insert(name.substr(0, name.size() - suffix.size()));
     return live;
@@ -50,7 +51,7 @@ bool any_stuck(cgp_ledger *ledger) {
 
 } // namespace
 
-void sweep_orphans(const Event &event, const Config &config, const Tree &tree, Reply &reply) {
+bool sweep_orphans(const Event &event, const Config &config, const Tree &tree, Reply &reply) {
     std::set<std::string> kept = live_jobs(event);
     const Ledger ledger = tree.ledger(event);
     auto options = adapter::options<cgp_sweep_options>();
@@ -76,13 +77,11 @@ void sweep_orphans(const Event &event, const Config &config, const Tree &tree, R
     }
     if (dirty)
         take_offline(event, config.server_timeout_ms, reply);
-    else if (!undecided && config.online_offlined_nodes && offline_long_enough(event, config) &&
-             !any_stuck(ledger.get()))
-        bring_online(event, config, reply);
 
     for (const std::string &job : recorded_jobs(event))
         if (!kept.contains(job))
             forget_job(event, job);
+    return !dirty && !undecided && !any_stuck(ledger.get());
 }
 
 bool reclaim_unused(const Event &event, const Tree &tree, Reply &reply) {
@@ -107,6 +106,19 @@ bool reclaim_unused(const Event &event, const Tree &tree, Reply &reply) {
         any = true;
     }
     return any;
+}
+
+bool has_confined_jobs(const Event &event) {
+    // A later begin hook may run until its alarm before mom writes the job's file.
+    constexpr uint64_t grace_usec = 600'000'000;
+    const std::set<std::string> live = live_jobs(event);
+    const std::vector<std::string> jobs = recorded_jobs(event);
+    return std::any_of(jobs.begin(), jobs.end(), [&](const std::string &job) {
+        Reply unheard;
+        const auto settings = load_settings(event, job, unheard);
+        return settings &&
+               (live.contains(job) || cgp_clock_usec() - settings->began_usec < grace_usec);
+    });
 }
 
 } // namespace pbs

@@ -5,11 +5,14 @@
 
 namespace pbs {
 
-// Kills and removes them, and takes the host offline or back online by the result.
-void sweep_orphans(const Event &event, const Config &config, const Tree &tree, Reply &reply);
+// Kills and removes them, and takes the host offline if that fails. Returns whether it is clean.
+bool sweep_orphans(const Event &event, const Config &config, const Tree &tree, Reply &reply);
 
 // Removes only those without a process. Mom sends no event for a job that a later hook refuses at
-// begin, so its share would stay reserved until the next sweep. Returns whether any was removed.
+// begin, so its CPUs would stay reserved until the next sweep. Returns whether any was removed.
 bool reclaim_unused(const Event &event, const Tree &tree, Reply &reply);
+
+// Whether mom has a job that this hook confined, or is about to get one.
+bool has_confined_jobs(const Event &event);
 
 } // namespace pbs

@@ -1,11 +1,11 @@
 #include "events/record.hpp"
 
-#include "common/files.hpp"
-#include "common/json.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
 #include "events/state.hpp"
 #include "rules/words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 
@@ -15,18 +15,25 @@ namespace {
 constexpr int record_version = 1;
 constexpr size_t max_record_bytes = size_t{1} << 20U;
 
-constexpr std::array<std::pair<const char *, bool Terms::*>, 6> flags{{
-    {"cpuacct", &Terms::cpuacct},
-    {"memory", &Terms::memory},
-    {"memsw", &Terms::memsw},
-    {"hugetlb", &Terms::hugetlb},
-    {"report_own_peak", &Terms::report_own_peak},
-    {"manage_rlimit_as", &Terms::manage_rlimit_as},
+constexpr std::array<std::pair<const char *, bool JobSettings::*>, 5> flags{{
+    {"cpuacct", &JobSettings::cpuacct},
+    {"memory", &JobSettings::memory},
+    {"memsw", &JobSettings::memsw},
+    {"hugetlb", &JobSettings::hugetlb},
+    {"manage_rlimit_as", &JobSettings::manage_rlimit_as},
 }};
-constexpr std::array<std::pair<const char *, uint32_t Terms::*>, 3> numbers{{
-    {"controllers", &Terms::controllers},
-    {"kill_timeout_ms", &Terms::kill_timeout_ms},
-    {"server_timeout_ms", &Terms::server_timeout_ms},
+// Records of release 1.0 lack these.
+constexpr std::array<std::pair<const char *, bool JobSettings::*>, 5> optional_flags{{
+    {"pids", &JobSettings::pids},
+    {"oom_kill_job", &JobSettings::oom_kill_job},
+    {"freeze_on_suspend", &JobSettings::freeze_on_suspend},
+    {"remove_leftovers", &JobSettings::remove_leftovers},
+    {"mem_requested", &JobSettings::mem_requested},
+}};
+constexpr std::array<std::pair<const char *, uint32_t JobSettings::*>, 3> numbers{{
+    {"controllers", &JobSettings::controllers},
+    {"kill_timeout_ms", &JobSettings::kill_timeout_ms},
+    {"server_timeout_ms", &JobSettings::server_timeout_ms},
 }};
 
 std::string record_path(const Event &event, const std::string &job) {
@@ -37,25 +44,36 @@ std::string environment_path(const Event &event, const std::string &job) {
     return fmt::format("{}/aux/{}.env", event.mom_home, job);
 }
 
-Terms read_terms(const adapter::json::Value &record) {
-    const adapter::json::Value &object = record.at("cgplugin");
+JobSettings read_settings(const cgp::json::Value &record) {
+    const cgp::json::Value &object = record.at("cgplugin");
     if (object.at("version").integer() != record_version)
         object.at("version").fail("another release wrote this record");
-    Terms terms;
-    terms.mem = record.at("mem").unsigned_integer();
-    terms.prefix = object.at("prefix").string();
-    terms.lock_file = object.at("lock_file").string();
-    terms.began_usec = object.at("began_usec").unsigned_integer();
+    JobSettings settings;
+    settings.mem = record.at("mem").unsigned_integer();
+    settings.prefix = object.at("prefix").string();
+    settings.lock_file = object.at("lock_file").string();
+    settings.began_usec = object.at("began_usec").unsigned_integer();
+    // Release 1.0 knew two of the peaks, and recorded a flag.
+    if (const auto *peak = object.find("reported_peak"))
+        settings.reported_peak = adapter::read_memory_measure(*peak);
+    else
+        settings.reported_peak = object.at("report_own_peak").boolean()
+                                     ? adapter::MemoryMeasure::own
+                                     : adapter::MemoryMeasure::charged;
     for (const auto &[key, member] : numbers)
-        terms.*member = static_cast<uint32_t>(object.at(key).unsigned_integer(UINT32_MAX));
+        settings.*member = static_cast<uint32_t>(object.at(key).unsigned_integer(UINT32_MAX));
     for (const auto &[key, member] : flags)
-        terms.*member = object.at(key).boolean();
-    return terms;
+        settings.*member = object.at(key).boolean();
+    for (const auto &[key, member] : optional_flags)
+        settings.*member = object.boolean_or(key, settings.*member);
+    if (const auto *user = object.find("user"))
+        settings.user = user->string();
+    return settings;
 }
 
 } // namespace
 
-Terms terms_of(const Config &config) {
+JobSettings settings_of(const Config &config) {
     return {.prefix = config.prefix,
             .lock_file = config.lock_file,
             .controllers = config.controllers,
@@ -65,43 +83,52 @@ Terms terms_of(const Config &config) {
             .memory = config.memory.enabled,
             .memsw = config.memsw.enabled,
             .hugetlb = config.hugetlb.enabled,
-            .report_own_peak = config.report_own_peak,
-            .manage_rlimit_as = config.manage_rlimit_as && config.memsw.enabled};
+            .reported_peak = config.reported_peak,
+            .memory_probe = config.memory_probe,
+            .manage_rlimit_as = config.manage_rlimit_as && config.memsw.enabled,
+            .pids = config.pids_max.has_value(),
+            .oom_kill_job = config.oom_kill_job,
+            .freeze_on_suspend = config.freeze_on_suspend,
+            .remove_leftovers = config.remove_leftovers};
 }
 
-void save_record(const Event &event, const Terms &terms, const cgp_placement *placement) {
-    adapter::json::Writer out;
+void save_record(const Event &event, const JobSettings &settings, const cgp_placement *placement,
+                 const std::string &mems) {
+    cgp::json::Writer out;
     out.begin_object()
         .member("cpuset.cpus",
                 adapter::array<uint32_t>(cgp_ids_parse, cgp_placement_cpus(placement)))
-        .member("cpuset.mems",
-                adapter::array<uint32_t>(cgp_ids_parse, cgp_placement_mems(placement)))
-        .member("mem", terms.mem)
+        .member("cpuset.mems", adapter::array<uint32_t>(cgp_ids_parse, mems.c_str()))
+        .member("mem", settings.mem)
         .member("device_names", accelerator_ids(placement));
     out.key("cgplugin")
         .begin_object()
         .member("version", record_version)
-        .member("prefix", terms.prefix)
-        .member("lock_file", terms.lock_file)
-        .member("began_usec", terms.began_usec);
+        .member("prefix", settings.prefix)
+        .member("lock_file", settings.lock_file)
+        .member("user", settings.user)
+        .member("began_usec", settings.began_usec)
+        .member("reported_peak", keys_of(settings.reported_peak).name);
     for (const auto &[key, member] : numbers)
-        out.member(key, terms.*member);
+        out.member(key, settings.*member);
     for (const auto &[key, member] : flags)
-        out.member(key, terms.*member);
+        out.member(key, settings.*member);
+    for (const auto &[key, member] : optional_flags)
+        out.member(key, settings.*member);
     // No job outlives a power cut, so nothing here waits for the disk.
-    adapter::replace_file(record_path(event, event.job), out.end().end().str() + "\n", 0644,
-                          adapter::Durable::no);
+    cgp::replace_file(record_path(event, event.job), out.end().end().str() + "\n",
+                      {.durable = false});
 }
 
-std::optional<Terms> load_terms(const Event &event, const std::string &job, Reply &reply) {
+std::optional<JobSettings> load_settings(const Event &event, const std::string &job, Reply &reply) {
     const std::string path = record_path(event, job);
     try {
-        if (const auto text = adapter::read_file_if_present(path, max_record_bytes)) {
-            const adapter::json::Value record = adapter::json::parse(*text, path);
+        if (const auto text = cgp::read_input_if_present(path, max_record_bytes)) {
+            const cgp::json::Value record = cgp::json::parse(*text, path);
             if (record.find("cgplugin"))
-                return read_terms(record);
+                return read_settings(record);
         }
-    } catch (const adapter::Failure &failure) {
+    } catch (const cgp::Error &failure) {
         reply.log(job, fmt::format("{}; going by the configuration instead", failure.what()));
     }
     return std::nullopt;
@@ -112,22 +139,27 @@ void save_environment(const Event &event, const std::vector<std::string> &variab
     if (variables.empty())
         remove_file(path);
     else
-        adapter::replace_file(path, join(variables, "\n") + "\n", 0644, adapter::Durable::no);
+        cgp::replace_file(path, join(variables, "\n") + "\n", {.durable = false});
 }
 
 std::vector<std::string> load_environment(const Event &event) {
     const std::string path = environment_path(event, event.job);
-    return split(adapter::read_file_if_present(path, max_record_bytes).value_or(""), '\n');
+    return split(cgp::read_input_if_present(path, max_record_bytes).value_or(""), '\n');
+}
+
+std::string monitor_lock_path(const Event &event, const std::string &job) {
+    return fmt::format("{}/cgplugin.monitor.{}", data_directory(event), job);
 }
 
 std::vector<std::string> recorded_jobs(const Event &event) {
-    std::vector<std::string> names = list_directory(data_directory(event));
+    std::vector<std::string> names = cgp::names_in(data_directory(event));
     std::erase_if(names, [](const std::string &name) { return !is_job_id(name); });
     return names;
 }
 
 void forget_job(const Event &event, const std::string &job) {
     remove_file(environment_path(event, job));
+    remove_file(monitor_lock_path(event, job));
     remove_file(record_path(event, job));
 }
 

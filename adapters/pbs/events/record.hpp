@@ -1,13 +1,14 @@
 // What is kept of a job between events, in the stock hook's files. With it, a job runs to its end
-// under the terms that it began with, whatever becomes of the configuration.
+// under the settings that it began with, whatever becomes of the configuration.
 #pragma once
 
+#include "common/memory.hpp"
 #include "events/message.hpp"
 #include "rules/plan.hpp"
 
 namespace pbs {
 
-struct Terms {
+struct JobSettings {
     std::string prefix;
     std::string lock_file;
     uint32_t controllers = 0;
@@ -17,20 +18,30 @@ struct Terms {
     bool memory = false;
     bool memsw = false;
     bool hugetlb = false;
-    bool report_own_peak = false;
+    adapter::MemoryMeasure reported_peak = adapter::MemoryMeasure::resident;
+    bool memory_probe = true; // not recorded: it matters only when the group is made
     bool manage_rlimit_as = false;
-    uint64_t mem = 0;        // for those who monitor the record
+    bool pids = false;
+    bool oom_kill_job = false;
+    bool freeze_on_suspend = true;
+    bool remove_leftovers = false;
+    std::string user;
+    uint64_t mem = 0; // the request, or what stands in for it
+    bool mem_requested = true;
     uint64_t began_usec = 0; // 0: unknown
 };
-Terms terms_of(const Config &config);
+JobSettings settings_of(const Config &config);
 
-void save_record(const Event &event, const Terms &terms, const cgp_placement *placement);
+void save_record(const Event &event, const JobSettings &settings, const cgp_placement *placement,
+                 const std::string &mems);
 // Empty if there is no record, or the stock hook wrote it, or it is damaged.
-std::optional<Terms> load_terms(const Event &event, const std::string &job, Reply &reply);
+std::optional<JobSettings> load_settings(const Event &event, const std::string &job, Reply &reply);
 
 // aux/JOBID.env, which pbs_attach reads too.
 void save_environment(const Event &event, const std::vector<std::string> &variables);
 std::vector<std::string> load_environment(const Event &event);
+
+std::string monitor_lock_path(const Event &event, const std::string &job);
 
 std::vector<std::string> recorded_jobs(const Event &event);
 void forget_job(const Event &event, const std::string &job);

@@ -1,12 +1,15 @@
 // The events that put processes into a job's group, and those that end it.
+#include "base/files.hpp"
 #include "events/handlers.hpp"
 #include "events/job.hpp"
+#include "events/publish.hpp"
+#include "events/shared_memory.hpp"
 #include "events/state.hpp"
 #include "events/usage.hpp"
 #include "rules/words.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pwd.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -18,14 +21,14 @@ namespace pbs {
 namespace {
 
 using adapter::call;
-using adapter::Failure;
+using cgp::Error;
 
 uid_t owner_of_job(const Event &event) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): the hook's process has one thread
     const passwd *user = getpwnam(event.user.c_str());
     if (!user)
-        throw Failure(CGP_E_INVALID,
-                      fmt::format("the job's user \"{}\" is unknown on this host", event.user));
+        throw Error(CGP_E_INVALID,
+                    fmt::format("the job's user \"{}\" is unknown on this host", event.user));
     return user->pw_uid;
 }
 
@@ -37,7 +40,7 @@ bool holds(cgp_group *group, int32_t pid) {
 
 void require_inside(cgp_group *group, int32_t pid) {
     if (!holds(group, pid))
-        throw Failure(CGP_E_SYSTEM, fmt::format("process {} did not enter the job's group", pid));
+        throw Error(CGP_E_SYSTEM, fmt::format("process {} did not enter the job's group", pid));
 }
 
 bool another_job_has_part_of(pid_t session, const RunningJob &job) {
@@ -53,43 +56,57 @@ void limit_address_space(const Event &event) {
     const rlim_t bytes = event.pvmem.empty() ? 0 : parse_size(event.pvmem);
     const rlimit limit{bytes > 0 ? bytes : RLIM_INFINITY, bytes > 0 ? bytes : RLIM_INFINITY};
     if (prlimit(event.pid, RLIMIT_AS, &limit, nullptr) != 0)
-        adapter::fail_errno("set RLIMIT_AS of process", std::to_string(event.pid));
+        throw cgp::file_error(errno, "set RLIMIT_AS of process", std::to_string(event.pid));
 }
 
 // The path may lie where the job's user can replace it, and this process is root's.
 void append_to_stderr(const Event &event, const std::string &line) {
     const std::string &path = event.stderr_path;
-    const adapter::Descriptor file(
+    const cgp::Fd file(
         open(path.c_str(), O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
     struct stat status {};
     if (!file || fstat(file.get(), &status) != 0)
-        adapter::fail_errno("open the job's standard error", path);
+        throw cgp::file_error(errno, "open the job's standard error", path);
     if (!S_ISREG(status.st_mode) || status.st_uid != owner_of_job(event))
-        throw Failure(CGP_E_INVALID,
-                      fmt::format("{} is not a file of the job's user, so it is left alone", path));
-    adapter::write_all(file.get(), line + "\n", path);
+        throw Error(CGP_E_INVALID,
+                    fmt::format("{} is not a file of the job's user, so it is left alone", path));
+    cgp::write_all(file.get(), line + "\n", path);
 }
 
-adapter::Outcome finish(const Event &event, const Terms &terms, Reply &reply) {
-    const auto lock = lock_host(event, terms.lock_file);
-    const auto tree = Tree::find(terms);
-    return tree ? remove_job(event, terms, *tree, reply).outcome : nullptr;
+adapter::Outcome finish(const Event &event, const JobSettings &settings, Reply &reply) {
+    const auto lock = lock_host(event, settings.lock_file);
+    const auto tree = Tree::find(settings);
+    if (!tree)
+        return nullptr;
+    adapter::Outcome outcome = remove_job(event, settings, *tree, reply).outcome;
+    if (settings.remove_leftovers)
+        attempt(reply, event.job,
+                [&] { remove_leftovers(event, *tree, owner_of_job(event), reply); });
+    // Before the scheduler hears that the job has ended, and gives its memory to another.
+    attempt(reply, event.job, [&] {
+        if (const Config config = load_config(event); config.controllers != 0)
+            publish_changes(event, config, Tree::establish(settings_of(config)), reply);
+    });
+    return outcome;
 }
 
 } // namespace
 
 void on_launch(const Event &event, Reply &reply) {
-    const auto terms = job_terms(event, reply);
-    if (!terms) {
+    const auto settings = job_settings(event, reply);
+    if (!settings) {
         reply.leave_alone();
         return;
     }
     if (event.pid <= 1) // init has adopted the hook
-        throw Failure(CGP_E_GONE, "the job's starter has ended");
-    const RunningJob job = running_job(event, *terms);
+        throw Error(CGP_E_GONE, "the job's starter has ended");
+    const RunningJob job = running_job(event, *settings);
+    // Mom waits for the starter, and could not even resume the job if that froze.
+    if (is_frozen(job.group.get()))
+        throw Error(CGP_E_BUSY, "the job is suspended: resume it first");
     call(cgp_group_attach, job.group.get(), &event.pid, size_t{1}, nullptr);
     require_inside(job.group.get(), event.pid);
-    if (terms->manage_rlimit_as)
+    if (settings->manage_rlimit_as)
         limit_address_space(event);
     for (const std::string_view variable : load_environment(event))
         if (const size_t equals = variable.find('='); equals != std::string_view::npos)
@@ -97,13 +114,13 @@ void on_launch(const Event &event, Reply &reply) {
 }
 
 void on_attach(const Event &event, Reply &reply) {
-    const auto terms = job_terms(event, reply);
-    if (!terms)
+    const auto settings = job_settings(event, reply);
+    if (!settings)
         return;
-    const RunningJob job = running_job(event, *terms);
+    const RunningJob job = running_job(event, *settings);
     // Mom checks this only after the hook, which by then would have moved that job's session.
     if (holds(job.tree.jobs(), event.pid) && !holds(job.group.get(), event.pid))
-        throw Failure(CGP_E_INVALID, fmt::format("process {} is part of another job", event.pid));
+        throw Error(CGP_E_INVALID, fmt::format("process {} is part of another job", event.pid));
     auto options = adapter::options<cgp_attach_options>();
     options.flags = CGP_ATTACH_ONLY_UID;
     options.uid = owner_of_job(event);
@@ -116,12 +133,17 @@ void on_attach(const Event &event, Reply &reply) {
 }
 
 void on_epilogue(const Event &event, Reply &reply) {
-    const auto terms = job_terms(event, reply);
-    const adapter::Outcome outcome = terms ? finish(event, *terms, reply) : nullptr;
+    const auto settings = job_settings(event, reply);
+    const adapter::Outcome outcome = settings ? finish(event, *settings, reply) : nullptr;
     if (!outcome)
         return;
-    report_usage(event.job, *terms, cgp_outcome_stats(outcome.get()), reply);
-    const std::string explanation = explain_kill(*terms, cgp_outcome_verdict(outcome.get()));
+    report_usage(event.job, *settings, cgp_outcome_stats(outcome.get()),
+                 mom_enforces_mem(event, reply) ? Enforced::earlier : Enforced::no, reply);
+    if (const auto left =
+            adapter::statistic(cgp_outcome_stats(outcome.get()), CGP_STAT_MEMORY_LEFT_BYTES);
+        left > 0U && !settings->remove_leftovers)
+        reply.log(event.job, adapter::left_behind(*left));
+    const std::string explanation = explain_verdict(*settings, cgp_outcome_verdict(outcome.get()));
     report_diagnosis(event, event.job, explanation, reply);
     if (explanation.empty())
         return;
@@ -131,8 +153,8 @@ void on_epilogue(const Event &event, Reply &reply) {
 }
 
 void on_end(const Event &event, Reply &reply) {
-    if (const auto terms = job_terms(event, reply))
-        finish(event, *terms, reply);
+    if (const auto settings = job_settings(event, reply))
+        finish(event, *settings, reply);
     forget_job(event, event.job);
 }
 

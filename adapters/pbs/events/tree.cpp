@@ -3,7 +3,7 @@
 #include "events/state.hpp"
 #include "rules/words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 namespace pbs {
@@ -18,34 +18,35 @@ constexpr const char *jobs_name = "jobid";
 // A job must leave mom's unit in these too, or stopping mom would kill it.
 constexpr uint32_t systemd_trees = CGP_CONTROLLER_SYSTEMD | CGP_CONTROLLER_UNIFIED;
 
-cgp_context_options context_options(const Terms &terms, const std::string &path) {
+cgp_context_options context_options(const JobSettings &settings, const std::string &path) {
     auto options = adapter::options<cgp_context_options>();
     options.root = CGP_ROOT_PATH;
     options.path = path.c_str();
-    options.flags = CGP_CONTEXT_SHARE_PEAKS;
+    options.flags = CGP_CONTEXT_SHARE_PEAKS | CGP_CONTEXT_KEEP_PROBE;
+    options.masked_features = settings.memory_probe ? 0 : CGP_FEATURE_MEMORY_PROBE;
     // The freezer lets a fork loop be killed on v1.
-    options.controllers = terms.controllers | systemd_trees | CGP_CONTROLLER_FREEZER;
+    options.controllers = settings.controllers | systemd_trees | CGP_CONTROLLER_FREEZER;
     return options;
 }
 
-uint32_t required_controllers(const Terms &terms) {
+uint32_t required_controllers(const JobSettings &settings) {
     constexpr uint32_t v1_only =
         CGP_CONTROLLER_NET_CLS | CGP_CONTROLLER_NET_PRIO | CGP_CONTROLLER_PERF_EVENT;
     uint32_t hierarchy = CGP_HIERARCHY_V1;
-    if ((terms.controllers & v1_only) != 0)
+    if ((settings.controllers & v1_only) != 0)
         call(cgp_host_hierarchy, &hierarchy);
-    return terms.controllers & ~(hierarchy == CGP_HIERARCHY_V2 ? v1_only : 0U);
+    return settings.controllers & ~(hierarchy == CGP_HIERARCHY_V2 ? v1_only : 0U);
 }
 
 } // namespace
 
-Tree::Tree(const Terms &terms) : unit_(unit_name(terms.prefix)) {}
+Tree::Tree(const JobSettings &settings) : unit_(unit_name(settings.prefix)) {}
 
-Tree Tree::establish(const Terms &terms) {
-    Tree tree(terms);
+Tree Tree::establish(const JobSettings &settings) {
+    Tree tree(settings);
     const std::string path = "/" + tree.unit_;
-    cgp_context_options options = context_options(terms, path);
-    const uint32_t required = required_controllers(terms);
+    cgp_context_options options = context_options(settings, path);
+    const uint32_t required = required_controllers(settings);
 
     // Asking systemd is slow, and it removes the unit's directory when the unit stops.
     tree.context_ = make_unless_gone<adapter::Context>(cgp_context_open, &options);
@@ -73,10 +74,10 @@ Tree Tree::establish(const Terms &terms) {
     return tree;
 }
 
-std::optional<Tree> Tree::find(const Terms &terms) {
-    Tree tree(terms);
+std::optional<Tree> Tree::find(const JobSettings &settings) {
+    Tree tree(settings);
     const std::string path = "/" + tree.unit_;
-    const cgp_context_options options = context_options(terms, path);
+    const cgp_context_options options = context_options(settings, path);
     tree.context_ = make_unless_gone<adapter::Context>(cgp_context_open, &options);
     if (!tree.context_)
         return std::nullopt;
@@ -124,12 +125,18 @@ adapter::Limits Tree::limits() const {
     return limits;
 }
 
+bool is_frozen(cgp_group *group) {
+    uint32_t state = 0;
+    call(cgp_group_state, group, &state);
+    return (state & CGP_STATE_FROZEN) != 0;
+}
+
 Machine machine_within(const cgp_limits *parent) {
     Machine machine = read_machine();
     if (const char *cpus = cgp_limits_get_list(parent, CGP_LIMIT_CPUS))
         machine.usable_cpus = cpus;
     if (const char *mems = cgp_limits_get_list(parent, CGP_LIMIT_MEMS))
-        machine.usable_mems = mems;
+        machine.use_mems(adapter::array<uint32_t>(cgp_ids_parse, mems));
     return machine;
 }
 

@@ -8,9 +8,9 @@ namespace pbs {
 class Tree {
 public:
     // Starts the unit and makes `jobid`, unless they are there.
-    static Tree establish(const Terms &terms);
+    static Tree establish(const JobSettings &settings);
     // Empty if there is no such tree.
-    static std::optional<Tree> find(const Terms &terms);
+    static std::optional<Tree> find(const JobSettings &settings);
 
     cgp_group *jobs() const { return jobs_.get(); }
     // Null if the job has no group.
@@ -27,12 +27,14 @@ public:
     adapter::Limits limits() const;
 
 private:
-    explicit Tree(const Terms &terms);
+    explicit Tree(const JobSettings &settings);
 
     std::string unit_;
     adapter::Context context_;
     adapter::Group jobs_;
 };
+
+bool is_frozen(cgp_group *group);
 
 using adapter::limit_of;
 // This host, within the CPUs and memory nodes of the jobs' parent.

@@ -1,12 +1,12 @@
 #include "rules/config.hpp"
 
-#include "common/files.hpp"
+#include "base/files.hpp"
 #include "common/handles.hpp"
 #include "common/text.hpp"
 #include "rules/section.hpp"
 #include "rules/words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cmath>
@@ -14,25 +14,25 @@
 namespace pbs {
 namespace {
 
-using adapter::json::Value;
+using cgp::json::Value;
 
 // Gives an error of the core the line of the value that caused it.
 template <class Check>
 void check_at(const Value &value, Check check) {
     try {
         check();
-    } catch (const adapter::Failure &failure) {
+    } catch (const cgp::Error &failure) {
         value.fail(failure.what());
     }
 }
 
 void read_placement_type(Section &top, Config &config) {
     const std::string type = top.text("placement_type", "load_balanced");
-    if (adapter::equal_ignoring_case(type, "load_balanced")) {
+    if (cgp::equal_ignoring_case(type, "load_balanced")) {
         config.placement_order = CGP_ORDER_MOST_FREE;
-    } else if (adapter::equal_ignoring_case(type, "load_packed")) {
+    } else if (cgp::equal_ignoring_case(type, "load_packed")) {
         config.placement_order = CGP_ORDER_LEAST_FREE;
-    } else if (adapter::equal_ignoring_case(type, "job_balanced")) {
+    } else if (cgp::equal_ignoring_case(type, "job_balanced")) {
         config.placement_order = CGP_ORDER_FEWEST_HOLDERS;
     } else {
         config.placement_order = CGP_ORDER_ID;
@@ -50,9 +50,9 @@ void read_top_level(Section &top, Config &config) {
     if (config.prefix == "pbs")
         top.take("cgroup_prefix")->fail("pbs.service is the unit of PBS itself; write pbs_jobs");
     config.lock_file = top.absolute_path("cgroup_lock_file");
-    config.periodic_update = top.flag("periodic_resc_update", false);
+    config.periodic_update = top.flag("periodic_resc_update", true);
     config.vnode_per_numa_node = top.flag("vnode_per_numa_node", false);
-    config.online_offlined_nodes = top.flag("online_offlined_nodes", false);
+    config.online_offlined_nodes = top.flag("online_offlined_nodes", true);
     config.online_delay_seconds = top.milliseconds("online_nodes_min_delay", 30, 0) / 1000;
     config.use_hyperthreads = top.flag("use_hyperthreads", false);
     config.ncpus_are_cores = top.flag("ncpus_are_cores", false);
@@ -65,6 +65,8 @@ void read_top_level(Section &top, Config &config) {
     read_placement_type(top, config);
     config.propagate_vntype = top.flag("propagate_vntype_to_server", true);
     config.manage_rlimit_as = top.flag("manage_rlimit_as", true);
+    config.launch_guard = top.flag("launch_guard", true);
+    config.freeze_on_suspend = top.flag("freeze_on_suspend", true);
 }
 
 void read_cpuacct(Section & /*section*/, bool enabled, Config &config) {
@@ -105,7 +107,7 @@ void read_cpuset(Section &section, bool enabled, Config &config) {
 DeviceRule read_device_rule(const Value &value, cgp_devices *scratch) {
     DeviceRule rule;
     std::vector<std::string> parts = value.strings();
-    if (!value.is_array() && !adapter::trim(parts.at(0)).starts_with('/')) {
+    if (!value.is_array() && !cgp::trim(parts.at(0)).starts_with('/')) {
         rule.text = parts[0];
     } else {
         if (!value.is_array())
@@ -165,9 +167,12 @@ void read_memory(Section &section, bool enabled, Config &config) {
         config.swappiness = section.integer("swappiness", 1, 0, 200);
     if (enabled)
         section.warn_v1_only("swappiness", "jobs use the host's vm.swappiness");
-    const Value *peak = section.take("reported_peak");
-    config.report_own_peak = peak && peak->keyword({"charged", "own"}) == 1;
-    section.resolve("reported_peak", std::string(config.report_own_peak ? "own" : "charged"));
+    if (const Value *peak = section.take("reported_peak"))
+        config.reported_peak = adapter::read_memory_measure(*peak);
+    section.resolve("reported_peak", std::string(keys_of(config.reported_peak).name));
+    config.memory_probe = section.flag("probe", true);
+    config.oom_kill_job = section.flag("oom_kill_job", false) && enabled;
+    config.remove_leftovers = section.flag("remove_leftovers", false) && enabled;
 }
 
 void read_memsw(Section &section, bool enabled, Config &config) {
@@ -180,6 +185,12 @@ void read_memsw(Section &section, bool enabled, Config &config) {
 
 void read_hugetlb(Section &section, bool enabled, Config &config) {
     config.hugetlb = read_amounts(section, enabled);
+}
+
+void read_pids(Section &section, bool enabled, Config &config) {
+    constexpr int64_t most_pids = 4'194'304; // the kernel's PID_MAX_LIMIT
+    if (const int64_t most = section.integer("pids_max", 0, 0, most_pids); most > 0 && enabled)
+        config.pids_max = most;
 }
 
 void read_membership(Section & /*section*/, bool /*enabled*/, Config & /*config*/) {}
@@ -205,7 +216,7 @@ constexpr std::array<SectionKind, 14> section_kinds{{
     {"hugetlb", CGP_CONTROLLER_HUGETLB, read_hugetlb},
     {"blkio", CGP_CONTROLLER_IO, read_membership},
     {"freezer", CGP_CONTROLLER_FREEZER, read_membership},
-    {"pids", CGP_CONTROLLER_PIDS, read_membership},
+    {"pids", CGP_CONTROLLER_PIDS, read_pids},
     {"rdma", CGP_CONTROLLER_RDMA, read_membership},
     {"net_cls", CGP_CONTROLLER_NET_CLS, read_v1_membership},
     {"net_prio", CGP_CONTROLLER_NET_PRIO, read_v1_membership},
@@ -215,7 +226,7 @@ constexpr std::array<SectionKind, 14> section_kinds{{
 } // namespace
 
 Config parse_config(std::string_view text, std::string_view origin, const Host &host) {
-    const Value document = adapter::json::parse(text, origin, {.max_bytes = max_config_bytes});
+    const Value document = cgp::json::parse(text, origin, {.max_bytes = max_config_bytes});
     Config config;
     Section top(&document, "", host, config);
     read_top_level(top, config);
@@ -238,7 +249,7 @@ Config parse_config(std::string_view text, std::string_view origin, const Host &
 }
 
 Config read_config(const std::string &path, const Host &host) {
-    return parse_config(adapter::read_file(path, max_config_bytes), path, host);
+    return parse_config(cgp::read_input(path, max_config_bytes), path, host);
 }
 
 } // namespace pbs

@@ -1,6 +1,8 @@
 // pbs_cgroups.CF, as resolved for one host.
 #pragma once
 
+#include "common/memory.hpp"
+
 #include <cgplugin/cgplugin.h>
 
 #include <cstdint>
@@ -83,6 +85,8 @@ struct Config {
     uint32_t placement_order = CGP_ORDER_MOST_FREE;
     bool propagate_vntype = true;
     bool manage_rlimit_as = true;
+    bool launch_guard = true;
+    bool freeze_on_suspend = true;
 
     bool cpuacct = false;
     CpuSection cpu;
@@ -92,11 +96,15 @@ struct Config {
     MemorySection memory;
     bool soft_limit = false;
     uint64_t swappiness = 1;
-    bool report_own_peak = false;
+    adapter::MemoryMeasure reported_peak = adapter::MemoryMeasure::resident;
+    bool memory_probe = true;
+    bool oom_kill_job = false;
+    bool remove_leftovers = false;
     MemorySection memsw;
     bool default_is_swap = false;
     bool manage_cgswap = false;
     MemorySection hugetlb;
+    std::optional<uint64_t> pids_max;
 
     uint32_t controllers = 0; // of all enabled sections; 0: the hook leaves this host alone
 
@@ -105,7 +113,7 @@ struct Config {
     std::vector<std::string> v2_warnings; // about what only cgroup v1 has
 };
 
-// Errors are adapter::Failure, with the line and the cause. `origin` names the text in them.
+// Errors are cgp::Error, with the line and the cause. `origin` names the text in them.
 Config parse_config(std::string_view text, std::string_view origin, const Host &host);
 Config read_config(const std::string &path, const Host &host);
 

@@ -1,6 +1,6 @@
 #include "rules/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -10,8 +10,8 @@ namespace {
 
 using adapter::size_text;
 
-bool default_applies(const MemorySection &section, const Share &share) {
-    return section.enforce_default && !(section.exclhost_ignore_default && share.exclusive_host);
+bool default_applies(const MemorySection &section, const Assigned &assigned) {
+    return section.enforce_default && !(section.exclhost_ignore_default && assigned.exclusive_host);
 }
 
 bool has_soft_limit(const Config &config) {
@@ -26,11 +26,12 @@ void require_within(std::string_view resource, uint64_t amount, uint64_t availab
                                    available));
 }
 
-void choose_mem(const Config &config, const Capacity &capacity, const Share &share, Plan &plan) {
-    if (share.total.mem > 0) {
-        require_within("mem", share.total.mem, capacity.memory);
-        plan.mem = share.total.mem;
-    } else if (!config.memory.enabled || !default_applies(config.memory, share)) {
+void choose_mem(const Config &config, const Capacity &capacity, const Assigned &assigned,
+                Plan &plan) {
+    if (assigned.total.mem > 0) {
+        require_within("mem", assigned.total.mem, capacity.memory);
+        plan.mem = assigned.total.mem;
+    } else if (!config.memory.enabled || !default_applies(config.memory, assigned)) {
         plan.mem = capacity.memory;
         plan.whole_host = true;
     } else if (config.memory.default_bytes == 0) {
@@ -42,22 +43,22 @@ void choose_mem(const Config &config, const Capacity &capacity, const Share &sha
 }
 
 // 0 if neither vmem nor cgswap is requested.
-uint64_t requested_vmem(const Share &share, uint64_t mem) {
-    return share.total.vmem > 0 || share.total.cgswap == 0 ? share.total.vmem
-                                                           : mem + share.total.cgswap;
+uint64_t requested_vmem(const Assigned &assigned, uint64_t mem) {
+    return assigned.total.vmem > 0 || assigned.total.cgswap == 0 ? assigned.total.vmem
+                                                                 : mem + assigned.total.cgswap;
 }
 
 // Memory and swap together.
-uint64_t choose_vmem(const Config &config, const Capacity &capacity, const Share &share,
+uint64_t choose_vmem(const Config &config, const Capacity &capacity, const Assigned &assigned,
                      const Plan &plan) {
     const uint64_t available = capacity.memory + capacity.swap;
-    if (const uint64_t vmem = requested_vmem(share, plan.mem); vmem > 0) {
+    if (const uint64_t vmem = requested_vmem(assigned, plan.mem); vmem > 0) {
         require_within("vmem", vmem, available);
         if (vmem < plan.mem && !plan.whole_host)
             throw UnfitJob(fmt::format("vmem of {} is less than {} of {}: request more vmem or "
                                        "less mem",
                                        size_text(vmem),
-                                       share.total.mem > 0 ? "mem" : "the default mem",
+                                       assigned.total.mem > 0 ? "mem" : "the default mem",
                                        size_text(plan.mem)));
         if (vmem > plan.mem && capacity.swap == 0 && !has_soft_limit(config))
             throw UnfitJob(fmt::format("vmem of {} is more than mem of {}, and this host has no "
@@ -65,24 +66,25 @@ uint64_t choose_vmem(const Config &config, const Capacity &capacity, const Share
                                        size_text(vmem), size_text(plan.mem)));
         return vmem;
     }
-    if (!config.default_is_swap && share.total.mem > 0)
+    if (!config.default_is_swap && assigned.total.mem > 0)
         return plan.mem;
-    if (!default_applies(config.memsw, share))
+    if (!default_applies(config.memsw, assigned))
         return available;
     if (config.default_is_swap)
         return plan.mem + std::min(config.memsw.default_bytes, capacity.swap);
     return std::clamp(config.memsw.default_bytes, plan.mem, plan.mem + capacity.swap);
 }
 
-void plan_memory(const Config &config, const Capacity &capacity, const Share &share, Plan &plan) {
-    choose_mem(config, capacity, share, plan);
+void plan_memory(const Config &config, const Capacity &capacity, const Assigned &assigned,
+                 Plan &plan) {
+    choose_mem(config, capacity, assigned, plan);
     const bool soft = has_soft_limit(config);
     if (config.memsw.enabled) {
-        const uint64_t vmem = choose_vmem(config, capacity, share, plan);
+        const uint64_t vmem = choose_vmem(config, capacity, assigned, plan);
         plan.memory_max = std::min(vmem, soft ? capacity.memory : plan.mem);
         plan.swap_max = whole_pages(vmem) - whole_pages(*plan.memory_max);
     } else if (soft) {
-        const uint64_t vmem = requested_vmem(share, plan.mem);
+        const uint64_t vmem = requested_vmem(assigned, plan.mem);
         plan.memory_max = vmem > 0 ? std::clamp(vmem, plan.mem, capacity.memory) : capacity.memory;
     } else {
         plan.memory_max = plan.mem;
@@ -92,21 +94,21 @@ void plan_memory(const Config &config, const Capacity &capacity, const Share &sh
         plan.memory_low = std::min(whole_pages(plan.mem), *plan.memory_max);
 }
 
-void plan_huge_pages(const Config &config, const Capacity &capacity, const Share &share,
+void plan_huge_pages(const Config &config, const Capacity &capacity, const Assigned &assigned,
                      Plan &plan) {
-    require_within("hpmem", share.total.hpmem, capacity.huge_pages);
-    if (share.total.hpmem > 0)
-        plan.huge_pages_max = share.total.hpmem;
-    else if (default_applies(config.hugetlb, share))
+    require_within("hpmem", assigned.total.hpmem, capacity.huge_pages);
+    if (assigned.total.hpmem > 0)
+        plan.huge_pages_max = assigned.total.hpmem;
+    else if (default_applies(config.hugetlb, assigned))
         plan.huge_pages_max = std::min(config.hugetlb.default_bytes, capacity.huge_pages);
     else
         plan.huge_pages_max = capacity.huge_pages;
 }
 
-void plan_cpu(const Config &config, const Machine &machine, const Share &share, Plan &plan) {
-    const auto threads = static_cast<double>(machine.figure(CGP_TOPOLOGY_CPUS));
-    const auto cores = static_cast<double>(machine.figure(CGP_TOPOLOGY_CORES));
-    auto cpus = static_cast<double>(share.total.ncpus);
+void plan_cpu(const Config &config, const Machine &machine, const Assigned &assigned, Plan &plan) {
+    const auto threads = static_cast<double>(machine.value(CGP_TOPOLOGY_CPUS));
+    const auto cores = static_cast<double>(machine.value(CGP_TOPOLOGY_CORES));
+    auto cpus = static_cast<double>(assigned.total.ncpus);
     if (config.use_hyperthreads && config.ncpus_are_cores)
         cpus *= std::ceil(threads / cores);
     const auto rounded = [](double value, double min, double max) {
@@ -114,7 +116,7 @@ void plan_cpu(const Config &config, const Machine &machine, const Share &share, 
     };
 
     const CpuSection &cpu = config.cpu;
-    const bool none = share.total.ncpus == 0;
+    const bool none = assigned.total.ncpus == 0;
     const double claim = none ? cpu.zero_cpus_shares : cpus;
     plan.cpu_shares = rounded(1000 * claim, 2, 262'144);
     // The largest job must stay within v2's range, or weights would lose their proportions.
@@ -130,45 +132,40 @@ void plan_cpu(const Config &config, const Machine &machine, const Share &share, 
 } // namespace
 
 Plan plan_job(const Config &config, const Machine &machine, const Capacity &capacity,
-              const Share &share) {
-    if (config.cpuset.enabled && !config.cpuset.allow_zero_cpus && share.total.ncpus == 0)
+              const Assigned &assigned) {
+    if (config.cpuset.enabled && !config.cpuset.allow_zero_cpus && assigned.total.ncpus == 0)
         throw UnfitJob("the job has no CPU on this host, and cgroup.cpuset.allow_zero_cpus is "
                        "false: request ncpus=1 or more");
-    Plan plan{.mem = share.total.mem};
+    Plan plan{.mem = assigned.total.mem};
     if (config.memory.enabled || config.memsw.enabled)
-        plan_memory(config, capacity, share, plan);
+        plan_memory(config, capacity, assigned, plan);
     if (config.hugetlb.enabled)
-        plan_huge_pages(config, capacity, share, plan);
+        plan_huge_pages(config, capacity, assigned, plan);
     if (config.cpu.enabled)
-        plan_cpu(config, machine, share, plan);
+        plan_cpu(config, machine, assigned, plan);
     return plan;
 }
 
-Demand demand_of(const Config &config, const Machine &machine, const Share &share,
-                 const Plan &plan) {
-    Demand demand{adapter::make<adapter::Request>(cgp_request_new), place_options(config, machine)};
+PlaceRequest place_request(const Config &config, const Machine &machine, const Assigned &assigned,
+                           const Plan &plan) {
+    PlaceRequest wanted{adapter::make<adapter::Request>(cgp_request_new),
+                        place_options(config, machine)};
     const auto add = [&](int32_t node, uint32_t resource, uint64_t amount) {
         if (amount > 0)
-            adapter::call(cgp_request_add, demand.request.get(), node, resource, amount);
+            adapter::call(cgp_request_add, wanted.request.get(), node, resource, amount);
     };
-    if (share.total.ngpus > 0 && !config.gpus_ext_managed &&
-        (managed_kinds(config) & CGP_ACCELERATOR_NVIDIA) == 0)
-        throw adapter::Failure(CGP_E_UNSUPPORTED,
-                               "the job requests ngpus, but the hook manages no GPU on this host: "
-                               "enable cgroup.devices and discover_gpus, or set ngpus_ext_managed");
-
-    for (const auto &[node, amounts] : share.by_node) {
+    for (const auto &[node, amounts] : assigned.by_node) {
         add(node, CGP_RESOURCE_CPUS, config.cpuset.enabled ? amounts.ncpus : 0);
         add(node, CGP_RESOURCE_MEMORY_BYTES, amounts.mem);
-        add(node, CGP_RESOURCE_GPUS, config.gpus_ext_managed ? 0 : amounts.ngpus);
-        add(node, CGP_RESOURCE_MICS, amounts.nmics);
+        add(node, CGP_RESOURCE_GPUS, assigns_gpus(config, machine) ? amounts.ngpus : 0);
+        add(node, CGP_RESOURCE_MICS, assigns_mics(config, machine) ? amounts.nmics : 0);
     }
     // A job that may use all memory holds none of it, or no later job could be kept to one node.
     if (plan.whole_host)
-        demand.options.flags |= CGP_PLACE_ALL_MEMS;
-    else if (share.total.mem == 0)
-        add(share.by_node.begin()->first, CGP_RESOURCE_MEMORY_BYTES, plan.mem);
-    return demand;
+        wanted.options.flags |= CGP_PLACE_ALL_MEMS;
+    else if (assigned.total.mem == 0)
+        add(assigned.by_node.begin()->first, CGP_RESOURCE_MEMORY_BYTES, plan.mem);
+    return wanted;
 }
 
 std::vector<std::string> accelerator_ids(const cgp_placement *placement) {

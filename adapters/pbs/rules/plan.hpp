@@ -1,8 +1,8 @@
-// From a job's share of a host to its limits. The hook and `explain` both decide here.
+// From a job's chunks on a host to its limits. The hook and `explain` both decide here.
 #pragma once
 
+#include "rules/exec_vnode.hpp"
 #include "rules/machine.hpp"
-#include "rules/share.hpp"
 
 namespace pbs {
 
@@ -24,15 +24,15 @@ struct Plan {
 
 // Throws UnfitJob.
 Plan plan_job(const Config &config, const Machine &machine, const Capacity &capacity,
-              const Share &share);
+              const Assigned &assigned);
 
 // What to ask of the ledger. The options point into `config` and `machine`.
-struct Demand {
+struct PlaceRequest {
     adapter::Request request;
     cgp_place_options options;
 };
-Demand demand_of(const Config &config, const Machine &machine, const Share &share,
-                 const Plan &plan);
+PlaceRequest place_request(const Config &config, const Machine &machine, const Assigned &assigned,
+                           const Plan &plan);
 
 std::vector<std::string> accelerator_ids(const cgp_placement *placement);
 

@@ -4,7 +4,7 @@
 #include "common/text.hpp"
 #include "rules/words.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>
@@ -12,12 +12,17 @@
 namespace pbs {
 namespace {
 
-using adapter::json::Value;
+using cgp::json::Value;
 
 bool matches_any(const std::vector<std::string> &patterns, const std::string &subject) {
     return std::any_of(patterns.begin(), patterns.end(), [&](const std::string &pattern) {
         return fnmatch(pattern.c_str(), subject.c_str(), FNM_NOESCAPE) == 0;
     });
+}
+
+// A host that has its full domain name also goes by its short one.
+bool matches_host(const std::vector<std::string> &patterns, const std::string &host) {
+    return matches_any(patterns, host) || matches_any(patterns, std::string(short_name(host)));
 }
 
 } // namespace
@@ -41,19 +46,20 @@ bool Section::boolean(const Value &value) const {
     const std::string_view condition = value.string();
     const auto words = split(condition.substr(0, colon), ' ');
     const auto word_is = [&](size_t index, std::string_view expected) {
-        return index < words.size() && adapter::equal_ignoring_case(words[index], expected);
+        return index < words.size() && cgp::equal_ignoring_case(words[index], expected);
     };
     const bool negated = word_is(1, "not");
     if (!(word_is(0, "host") || word_is(0, "vntype")) || words.size() != (negated ? 3U : 2U) ||
         !word_is(words.size() - 1, "in"))
         value.fail("start a condition with \"host in:\", \"host not in:\", \"vntype in:\" or "
                    "\"vntype not in:\"");
-    const std::string &subject = word_is(0, "host") ? host_.name : host_.vntype;
-    return matches_any(split(condition.substr(colon + 1), ','), subject) != negated;
+    const auto patterns = split(condition.substr(colon + 1), ',');
+    return (word_is(0, "host") ? matches_host(patterns, host_.name)
+                               : matches_any(patterns, host_.vntype)) != negated;
 }
 
 // Empty for an empty list.
-std::optional<bool> Section::listed(std::string_view key, const std::string &subject) {
+std::optional<bool> Section::listed(std::string_view key) {
     const Value *value = take(key);
     std::vector<std::string> patterns;
     for (const std::string &item : value ? value->strings() : std::vector<std::string>())
@@ -61,19 +67,21 @@ std::optional<bool> Section::listed(std::string_view key, const std::string &sub
             patterns.push_back(std::move(pattern));
     if (patterns.empty())
         return std::nullopt;
-    return matches_any(resolve(key, patterns), subject);
+    resolve(key, patterns);
+    return key.ends_with("hosts") ? matches_host(patterns, host_.name)
+                                  : matches_any(patterns, host_.vntype);
 }
 
 bool Section::enabled(bool fallback, bool parent_enabled) {
     const Value *value = take("enabled");
     bool result = value ? boolean(*value) : fallback;
-    if (listed("exclude_vntypes", host_.vntype).value_or(false))
+    if (listed("exclude_vntypes").value_or(false))
         result = false;
-    if (listed("exclude_hosts", host_.name).value_or(false))
+    if (listed("exclude_hosts").value_or(false))
         result = false;
-    if (listed("include_hosts", host_.name).value_or(false))
+    if (listed("include_hosts").value_or(false))
         result = true;
-    if (!listed("run_only_on_hosts", host_.name).value_or(true))
+    if (!listed("run_only_on_hosts").value_or(true))
         result = false;
     return resolve("enabled", result && parent_enabled);
 }
@@ -104,7 +112,7 @@ uint64_t Section::size(std::string_view key) {
         const std::string &text = value->string();
         try {
             bytes = parse_size(text);
-        } catch (const adapter::Failure &failure) {
+        } catch (const cgp::Error &failure) {
             value->fail(failure.what());
         }
     }
@@ -114,14 +122,14 @@ uint64_t Section::size(std::string_view key) {
 
 std::string Section::text(std::string_view key, std::string_view fallback) {
     const Value *value = take(key);
-    return resolve(key, std::string(value ? adapter::trim(value->string()) : fallback));
+    return resolve(key, std::string(value ? cgp::trim(value->string()) : fallback));
 }
 
 std::string Section::absolute_path(std::string_view key) {
     const Value *value = take(key);
     if (!value)
         return {};
-    const std::string path(adapter::trim(value->string()));
+    const std::string path(cgp::trim(value->string()));
     if (!path.starts_with('/') || path.find('\0') != std::string::npos)
         value->fail("write an absolute path");
     return resolve(key, path);

@@ -1,8 +1,8 @@
-// One object of the configuration, read for one host. It notes each key that is asked for, so the
+// One object of the configuration, read for one host. It records each key that is asked for, so the
 // resolved settings and the unknown keys follow from the code that reads them.
 #pragma once
 
-#include "common/json.hpp"
+#include "base/json.hpp"
 #include "rules/config.hpp"
 
 namespace pbs {
@@ -10,10 +10,10 @@ namespace pbs {
 class Section {
 public:
     // `object` may be null: then every key has its default.
-    Section(const adapter::json::Value *object, std::string name, const Host &host, Config &config);
+    Section(const cgp::json::Value *object, std::string name, const Host &host, Config &config);
 
     // The raw value of a known key; null if it is absent.
-    const adapter::json::Value *take(std::string_view key);
+    const cgp::json::Value *take(std::string_view key);
     template <class T>
     T resolve(std::string_view key, T value) {
         config_.settings.push_back({name_, std::string(key), value});
@@ -36,14 +36,14 @@ public:
     void warn_of_unknown_keys();
 
 private:
-    bool boolean(const adapter::json::Value &value) const;
-    std::optional<bool> listed(std::string_view key, const std::string &subject);
+    bool boolean(const cgp::json::Value &value) const;
+    std::optional<bool> listed(std::string_view key);
 
-    const adapter::json::Value *object_;
+    const cgp::json::Value *object_;
     std::string name_;
     const Host &host_;
     Config &config_;
-    adapter::json::Words known_;
+    cgp::json::Words known_;
 };
 
 } // namespace pbs

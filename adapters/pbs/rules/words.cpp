@@ -2,29 +2,29 @@
 
 #include "common/handles.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace pbs {
 
 std::vector<std::string> split(std::string_view text, char separator) {
     std::vector<std::string> parts;
     while (!text.empty())
-        if (const auto part = adapter::trim(adapter::take_until(text, separator)); !part.empty())
+        if (const auto part = cgp::trim(cgp::take_until(text, separator)); !part.empty())
             parts.emplace_back(part);
     return parts;
 }
 
 uint64_t parse_size(std::string_view text) {
     constexpr uint64_t word_bytes = 8;
-    std::string size(adapter::trim(text));
+    std::string size(cgp::trim(text));
     const bool words = size.ends_with('w') || size.ends_with('W');
     if (words)
         size.back() = 'b';
     uint64_t bytes = 0;
     adapter::call(cgp_size_parse, size.c_str(), &bytes);
     if (size.find('\0') != std::string::npos || (words && bytes > INT64_MAX / word_bytes))
-        throw adapter::Failure(CGP_E_INVALID, fmt::format("\"{}\" is not a size below 8 EiB",
-                                                          adapter::printable(text)));
+        throw cgp::Error(CGP_E_INVALID,
+                         fmt::format("\"{}\" is not a size below 8 EiB", cgp::printable(text)));
     return words ? bytes * word_bytes : bytes;
 }
 

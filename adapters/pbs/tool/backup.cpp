@@ -1,7 +1,7 @@
 #include "tool/backup.hpp"
 
-#include "common/files.hpp"
-#include "common/json.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
 
 #include <boost/filesystem/operations.hpp>
 
@@ -9,36 +9,54 @@ namespace pbs {
 namespace {
 
 constexpr int backup_version = 1;
-constexpr size_t max_backup_bytes = size_t{32} << 20U;
+constexpr size_t max_backup_bytes = size_t{64} << 20U;
 
-bool is_ours(const std::string &script) {
-    return script.starts_with("# libcgplugin's cgroup hook");
-}
+} // namespace
 
 void save_backup(const std::string &path, const Hook &hook) {
-    adapter::json::Writer out(adapter::json::Writer::Style::pretty);
+    cgp::json::Writer out(cgp::json::Writer::Style::pretty);
     out.begin_object()
         .member("version", backup_version)
         .member("existed", hook.exists)
         .member("enabled", hook.enabled)
         .member("added_events", hook.missing_events)
         .member("config", hook.config)
-        .member("script", hook.script)
-        .end();
+        .member("script", hook.script);
+    if (hook.vnodes) {
+        out.key("vnodes").begin_array();
+        for (const ServerVnode &vnode : *hook.vnodes) {
+            out.begin_object().member("name", vnode.name).key("resources_available").begin_object();
+            for (const auto &[resource, value] : vnode.available)
+                out.member(resource, value);
+            out.end().end();
+        }
+        out.end();
+    }
+    out.end();
     boost::filesystem::create_directories(boost::filesystem::absolute(path).parent_path());
-    adapter::replace_file(path, out.str() + "\n", 0600);
+    cgp::replace_file(path, out.str() + "\n", {.mode = 0600});
 }
 
-} // namespace
+bool is_ours(const std::string &script) {
+    return script.starts_with("# libcgplugin's cgroup hook");
+}
 
 Hook load_backup(const std::string &path) {
-    const auto backup = adapter::json::parse_file(path, {.max_bytes = max_backup_bytes});
+    const auto backup = cgp::json::parse_file(path, {.max_bytes = max_backup_bytes});
     if (backup.at("version").integer() != backup_version)
         backup.at("version").fail("roll back with the release that installed the hook");
     Hook hook{backup.at("existed").boolean(), backup.at("enabled").boolean(),
               backup.strings_or_none("added_events"), backup.at("script").string()};
-    if (const adapter::json::Value *config = backup.find("config"))
+    if (const cgp::json::Value *config = backup.find("config"))
         hook.config = config->string();
+    if (const cgp::json::Value *vnodes = backup.find("vnodes")) {
+        hook.vnodes.emplace();
+        for (const cgp::json::Value &item : vnodes->items()) {
+            hook.vnodes->push_back({.name = item.at("name").string()});
+            for (const cgp::json::Value &value : item.at("resources_available").members())
+                hook.vnodes->back().available[value.key()] = value.string();
+        }
+    }
     return hook;
 }
 

@@ -1,8 +1,9 @@
 #include "tool/explanation.hpp"
 
-#include "common/files.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
 #include "rules/access.hpp"
-#include "rules/launch.hpp"
+#include "rules/gpu_memory.hpp"
 
 #include <unistd.h>
 
@@ -16,7 +17,7 @@ std::string default_host(const ExplainOptions &options) {
         return first_host(*options.exec_vnode);
     std::array<char, 256> name{};
     if (gethostname(name.data(), name.size() - 1) != 0)
-        adapter::fail_errno("read", "the host's name");
+        throw cgp::file_error(errno, "read", "the host's name");
     const std::string_view whole = name.data();
     return std::string(whole.substr(0, whole.find('.')));
 }
@@ -28,7 +29,8 @@ Vnode sum_of(const std::vector<Vnode> &vnodes) {
         total.mem += vnodes[i].mem;
         total.vmem += vnodes[i].vmem;
         total.hpmem += vnodes[i].hpmem;
-        total.nmics += vnodes[i].nmics;
+        if (total.nmics)
+            *total.nmics += vnodes[i].nmics.value_or(0);
         if (total.cgswap)
             *total.cgswap += vnodes[i].cgswap.value_or(0);
         if (total.ngpus)
@@ -47,21 +49,21 @@ JobExplanation unconfined_job(const Machine &machine) {
     return job;
 }
 
-JobExplanation explain_job(const Explanation &host, const Machine &machine, const Share &share) {
+JobExplanation explain_job(const Explanation &host, const Machine &machine,
+                           const Assigned &assigned) {
     const Config &config = host.config;
     JobExplanation job = unconfined_job(machine);
     if (config.controllers == 0)
         return job;
 
-    job.plan = plan_job(config, machine, host.capacity, share);
-    require_room_for_launch({.vmem = share.total.vmem});
-    const Demand demand = demand_of(config, machine, share, job.plan);
+    job.plan = plan_job(config, machine, host.capacity, assigned);
+    const PlaceRequest wanted = place_request(config, machine, assigned, job.plan);
     const auto idle = adapter::make<Ledger>(cgp_ledger_open, nullptr);
     const auto placement = adapter::make<Placement>(cgp_ledger_place, idle.get(), "1.explain",
-                                                    demand.request.get(), &demand.options);
+                                                    wanted.request.get(), &wanted.options);
     if (config.cpuset.enabled) {
         job.cpus = cgp_placement_cpus(placement.get());
-        job.mems = cgp_placement_mems(placement.get());
+        job.mems = job_mems(config, machine, placement.get());
     }
     job.accelerators = accelerator_ids(placement.get());
     job.environment = job_environment(config, machine, placement.get());
@@ -94,8 +96,9 @@ Explanation explain(const ExplainOptions &options) {
     }
     append(result.warnings, risks(config, result.capacity));
     if (options.exec_vnode)
-        result.job = explain_job(result, machine,
-                                 parse_share(*options.exec_vnode, options.place, result.host.name));
+        result.job =
+            explain_job(result, machine,
+                        parse_exec_vnode(*options.exec_vnode, options.place, result.host.name));
     return result;
 }
 

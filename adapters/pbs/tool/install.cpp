@@ -1,18 +1,19 @@
 #include "tool/install.hpp"
 
-#include "common/files.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
 #include "common/handles.hpp"
-#include "common/json.hpp"
 #include "hook_script.hpp"
 #include "rules/config.hpp"
 #include "rules/words.hpp"
 #include "tool/backup.hpp"
+#include "tool/check.hpp"
 #include "tool/qmgr.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/filesystem/operations.hpp>
 #include <dlfcn.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -20,7 +21,7 @@
 namespace pbs {
 namespace {
 
-using adapter::Failure;
+using cgp::Error;
 
 constexpr std::string_view library_name = "libcgplugin-pbs.so.1";
 constexpr const char *import_script = "import hook pbs_cgroups application/x-python default -";
@@ -30,14 +31,6 @@ constexpr std::array<const char *, 11> events{
     "exechost_startup", "exechost_periodic", "execjob_begin",       "execjob_launch",
     "execjob_attach",   "execjob_resize",    "execjob_postsuspend", "execjob_preresume",
     "execjob_epilogue", "execjob_end",       "execjob_abort"};
-
-constexpr std::array<std::pair<const char *, const char *>, 5> resources{{
-    {"ngpus", "type=long,flag=nh"},
-    {"nmics", "type=long,flag=nh"},
-    {"hpmem", "type=size,flag=nh"},
-    {"cgswap", "type=size,flag=nh"},
-    {"diag_messages", "type=string"},
-}};
 
 bool has_line(const std::string &listing, const std::string &line) {
     const std::vector<std::string> lines = split(listing, '\n');
@@ -68,29 +61,62 @@ std::string library_here() {
     const auto directory = boost::filesystem::canonical(core.dli_fname).parent_path();
     const auto path = directory / std::string(library_name);
     if (!boost::filesystem::exists(path))
-        throw Failure(CGP_E_GONE, fmt::format("{} is missing: give its path on the execution hosts "
-                                              "with --library",
-                                              path.string()));
+        throw Error(CGP_E_GONE, fmt::format("{} is missing: give its path on the execution hosts "
+                                            "with --library",
+                                            path.string()));
     return path.string();
 }
 
-std::string script_for(const std::string &library) {
-    // A JSON string is a Python string too. Apostrophes could end the loader's string around it.
-    adapter::json::Writer literal;
+std::string script_for(const std::string &library, bool run_epilogue) {
+    cgp::json::Writer literal; // a JSON string is a Python string too
     literal.value(library);
-    const std::string original = fmt::format("\"{}\"", library_name);
     std::string script(hook_script);
-    return script.replace(script.find(original), original.size(),
-                          boost::replace_all_copy(std::string(literal.str()), "'", "\\x27"));
+    boost::replace_first(script, fmt::format("\"{}\"", library_name), literal.str());
+    if (!run_epilogue)
+        boost::replace_first(script, "RUN_EPILOGUE = True", "RUN_EPILOGUE = False");
+    return script;
+}
+
+// Whether mom ran mom_priv/epilogue before the first install. A script that the stock hook has
+// displaced for years must not wake up.
+bool ran_epilogue_script(const Hook &hook, const std::string &backup_path) {
+    const bool reinstall = is_ours(hook.script) && boost::filesystem::exists(backup_path);
+    if (is_ours(hook.script) && !reinstall)
+        return hook.script.find("RUN_EPILOGUE = False") == std::string::npos;
+    const Hook original =
+        hook.exists && boost::filesystem::exists(backup_path) ? load_backup(backup_path) : hook;
+    const std::vector<std::string> &missing = original.missing_events;
+    return !original.enabled || std::count(missing.begin(), missing.end(), "execjob_epilogue") > 0;
+}
+
+// Mom remembers what a hook has published until it is restarted, and reports that again at SIGHUP.
+// So a rollback keeps the earlier vnodes here, with the configuration that the hook ran with.
+std::string rolled_back_path(const InstallOptions &options) {
+    return options.backup_path + ".done";
+}
+
+void restore_vnodes(const Qmgr &qmgr, const Hook &earlier) {
+    for (const std::string &command : commands_to_restore(
+             earlier.vnodes, read_vnodes(qmgr), earlier.config.value_or(""), earlier.enabled))
+        qmgr.change(command);
+}
+
+void require_fit(const Findings &findings, bool force) {
+    for (const std::string &warning : findings.warnings)
+        fmt::print(stderr, "warning: {}\n", warning);
+    for (const std::string &error : findings.errors)
+        fmt::print(stderr, "{}: {}\n", force ? "warning" : "error", error);
+    if (!findings.errors.empty() && !force)
+        throw Error(CGP_E_BUSY, "nothing was changed: mend the above, or give --force");
 }
 
 std::string checked_config(const InstallOptions &options, const Hook &hook) {
     const bool given = !options.config_path.empty();
-    std::string text = given ? adapter::read_file(options.config_path, max_config_bytes)
-                             : hook.config.value_or("");
+    std::string text =
+        given ? cgp::read_input(options.config_path, max_config_bytes) : hook.config.value_or("");
     if (!given && text.empty())
-        throw Failure(CGP_E_INVALID, "there is no configuration of pbs_cgroups to keep: give one "
-                                     "with --config");
+        throw Error(CGP_E_INVALID, "there is no configuration of pbs_cgroups to keep: give one "
+                                   "with --config");
     const Config config = parse_config(text, given ? options.config_path : "pbs_cgroups.CF", {});
     for (const std::string &warning : config.warnings)
         fmt::print(stderr, "warning: {}\n", warning);
@@ -101,21 +127,26 @@ std::string checked_config(const InstallOptions &options, const Hook &hook) {
 
 void install(const InstallOptions &options) {
     if (!options.library.empty() && !options.library.starts_with('/'))
-        throw Failure(CGP_E_INVALID, "--library must be an absolute path");
-    const std::string script =
-        script_for(options.library.empty() ? library_here() : options.library);
+        throw Error(CGP_E_INVALID, "--library must be an absolute path");
+    const std::string library = options.library.empty() ? library_here() : options.library;
     const Qmgr qmgr(options.qmgr, options.dry_run);
     Hook hook = read_hook(qmgr);
     const std::string config = checked_config(options, hook);
+    hook.vnodes = read_vnodes(qmgr);
+    require_fit(check_install(qmgr, hook, config), options.force);
+    const std::string script = script_for(library, ran_epilogue_script(hook, options.backup_path));
     if (options.config_path.empty())
         hook.config.reset();
-    if (!options.dry_run)
+    if (!options.dry_run) {
         back_up(options.backup_path, hook);
+        cgp::remove_file(rolled_back_path(options));
+    }
 
     const std::string defined = qmgr.ask("list resource");
-    for (const auto &[name, attributes] : resources)
+    for (const auto &[name, type, flag] : needed_resources)
         if (!has_line(defined, fmt::format("Resource {}", name)))
-            qmgr.change(fmt::format("create resource {} {}", name, attributes));
+            qmgr.change(fmt::format("create resource {} type={}{}{}", name, type,
+                                    flag.empty() ? "" : ",flag=", flag));
     if (!hook.exists)
         qmgr.change("create hook pbs_cgroups enabled=false,order=100,alarm=90");
     if (!hook.missing_events.empty())
@@ -135,27 +166,40 @@ void install(const InstallOptions &options) {
 
 void roll_back(const InstallOptions &options) {
     const Qmgr qmgr(options.qmgr, options.dry_run);
+    if (!boost::filesystem::exists(options.backup_path) &&
+        boost::filesystem::exists(rolled_back_path(options))) {
+        restore_vnodes(qmgr, load_backup(rolled_back_path(options)));
+        return;
+    }
     if (!boost::filesystem::exists(options.backup_path))
-        throw Failure(CGP_E_GONE, fmt::format("there is nothing to roll back to: `install` has "
-                                              "left no {} (see --backup)",
-                                              options.backup_path));
-    const Hook earlier = load_backup(options.backup_path);
+        throw Error(CGP_E_GONE, fmt::format("there is nothing to roll back to: `install` has "
+                                            "left no {} (see --backup)",
+                                            options.backup_path));
+    Hook earlier = load_backup(options.backup_path);
+    const Hook present = read_hook(qmgr);
+    require_fit(check_rollback(qmgr, earlier), options.force);
     if (!earlier.exists) {
-        qmgr.change("delete hook pbs_cgroups");
+        if (present.exists) // not if an earlier rollback failed further down
+            qmgr.change("delete hook pbs_cgroups");
     } else {
         if (!earlier.enabled)
             qmgr.change("set hook pbs_cgroups enabled=false");
         if (earlier.config)
             qmgr.change(import_config, *earlier.config);
         qmgr.change(import_script, earlier.script);
-        if (!earlier.missing_events.empty())
+        if (!earlier.missing_events.empty() && present.missing_events.empty())
             qmgr.change(fmt::format("set hook pbs_cgroups event-=\"{}\"",
                                     join(earlier.missing_events, ",")));
     }
+    earlier.config = present.config;
+    restore_vnodes(qmgr, earlier);
     if (options.dry_run)
         return;
+    save_backup(rolled_back_path(options), earlier);
     boost::filesystem::remove(options.backup_path);
-    fmt::print("Rolled back. The resources stay defined, since jobs may request them.\n");
+    fmt::print("Rolled back. Restart each pbs_mom (-p keeps its jobs), which remembers what the "
+               "hook published. If one has had SIGHUP or has reconnected before that, run rollback "
+               "again. The resources stay defined, since jobs may request them.\n");
 }
 
 } // namespace pbs

@@ -12,6 +12,7 @@ struct InstallOptions {
     std::string backup_path = "/var/lib/cgplugin/pbs-rollback.json";
     std::string qmgr;
     bool dry_run = false;
+    bool force = false; // go on although the check of the server fails
 };
 
 void install(const InstallOptions &options);

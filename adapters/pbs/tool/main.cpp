@@ -1,9 +1,9 @@
-#include "common/files.hpp"
+#include "base/files.hpp"
 #include "tool/explanation.hpp"
 #include "tool/install.hpp"
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 namespace {
@@ -32,9 +32,8 @@ void add_explain(CLI::App &app, pbs::ExplainOptions &options) {
     command->add_flag("--json", options.json, "Print JSON");
     command->callback([&options] {
         const pbs::Explanation explanation = pbs::explain(options);
-        adapter::write_all(STDOUT_FILENO,
-                           options.json ? as_json(explanation) : as_text(explanation),
-                           "standard output");
+        cgp::write_all(STDOUT_FILENO, options.json ? as_json(explanation) : as_text(explanation),
+                       "standard output");
     });
 }
 
@@ -46,7 +45,8 @@ CLI::App *add_qmgr_command(CLI::App &app, const char *name, const char *help,
         ->capture_default_str();
     command->add_option("--qmgr", options.qmgr, "Default: that of PBS_EXEC in pbs.conf")
         ->type_name("PATH");
-    command->add_flag("--dry-run", options.dry_run, "Only print the commands");
+    command->add_flag("--dry-run", options.dry_run, "Only check, and print the commands");
+    command->add_flag("--force", options.force, "Go on although the check of the server fails");
     return command;
 }
 

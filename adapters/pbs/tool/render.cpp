@@ -1,15 +1,15 @@
 // An explanation as JSON, and as text for people.
-#include "common/json.hpp"
+#include "base/json.hpp"
 #include "common/text.hpp"
 #include "rules/words.hpp"
 #include "tool/explanation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace pbs {
 namespace {
 
-using adapter::json::Writer;
+using cgp::json::Writer;
 
 constexpr int format_version = 1;
 
@@ -77,6 +77,7 @@ void write_job(Writer &out, const Config &config, const JobExplanation &job) {
         .member("cpu_shares", only_if(config.cpu.enabled, plan.cpu_shares))
         .member("cpu_weight", only_if(config.cpu.enabled, plan.cpu_weight))
         .member("cpu_quota_usec", plan.cpu_quota_usec)
+        .member("pids_max", config.pids_max)
         .member("accelerators", job.accelerators)
         .member("environment", job.environment)
         .end();
@@ -160,8 +161,8 @@ std::string as_json(const Explanation &explanation) {
 std::string as_text(const Explanation &explanation) {
     const Host &host = explanation.host;
     std::string text =
-        fmt::format("Configuration for host {}, vntype {}\n{}", adapter::printable(host.name),
-                    host.vntype.empty() ? "not set" : adapter::printable(host.vntype),
+        fmt::format("Configuration for host {}, vntype {}\n{}", cgp::printable(host.name),
+                    host.vntype.empty() ? "not set" : cgp::printable(host.vntype),
                     config_text(explanation.config));
     text +=
         explanation.vnodes.empty() ? "\nThe host publishes nothing.\n" : "\nThe host publishes\n";

@@ -10,7 +10,9 @@ bool allows_every_character_device(const Config &config) {
     return std::any_of(
         config.allowed_devices.begin(), config.allowed_devices.end(), [](const DeviceRule &rule) {
             const auto words = split(rule.text, ' ');
-            return !words.empty() && words[0] != "b" && (words.size() == 1 || words[1] == "*:*");
+            // "m" alone lets a job make a node, but not open it.
+            return !words.empty() && words[0] != "b" && (words.size() == 1 || words[1] == "*:*") &&
+                   (words.size() < 3 || words[2].find_first_of("rw") != std::string::npos);
         });
 }
 
@@ -58,6 +60,8 @@ std::vector<std::string> risks(const Config &config, const Capacity &capacity) {
     warn_if(config.devices && allows_every_character_device(config),
             "cgroup.devices.allow has \"c *:* rwm\" or the like: only the accelerators that the "
             "hook manages are kept from other jobs");
+    warn_if(!config.launch_guard, "launch_guard is false: a task whose launch hook dies runs "
+                                  "unconfined, and a small cput, vmem or file can make it die");
     warn_if(config.gpus_ext_managed,
             "ngpus_ext_managed is true: the hook neither counts, assigns nor isolates GPUs");
     return found;

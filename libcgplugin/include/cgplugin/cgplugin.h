@@ -94,7 +94,7 @@ enum {
     CGP_CONTROLLER_HUGETLB = 1 << 6,
     CGP_CONTROLLER_DEVICES = 1 << 7,
     CGP_CONTROLLER_FREEZER = 1 << 8,
-    CGP_CONTROLLER_UNIFIED = 1 << 9, /* the v2 tree itself: gives a hybrid host pressure figures */
+    CGP_CONTROLLER_UNIFIED = 1 << 9, /* the v2 hierarchy itself: gives a hybrid host PSI */
     CGP_CONTROLLERS_DEFAULT = (1 << 10) - 1,
     /* Membership and raw access only. */
     CGP_CONTROLLER_SYSTEMD = 1 << 10, /* v1's name=systemd; implied by CGP_ROOT_UNIT */
@@ -114,24 +114,28 @@ enum {
     CGP_FEATURE_CLONE_INTO = 1 << 2,   /* CLONE_INTO_CGROUP; else fork and enter */
     CGP_FEATURE_BPF_REPLACE = 1 << 3,  /* else attach the new filter, then detach the old */
     CGP_FEATURE_FREEZE = 1 << 4,       /* else no freezing, and killing repeats until empty */
-    CGP_FEATURE_SWAP = 1 << 5,         /* swap accounting; else no swap limit or figure */
-    CGP_FEATURE_PRESSURE = 1 << 6,     /* PSI; else no pressure figure or event */
+    CGP_FEATURE_SWAP = 1 << 5,         /* swap accounting; else no swap limit or statistic */
+    CGP_FEATURE_PRESSURE = 1 << 6,     /* PSI; else no pressure statistic or event */
     CGP_FEATURE_LOCAL_EVENTS = 1 << 7, /* memory.events.local; else the subtree is summed */
     CGP_FEATURE_RECLAIM = 1 << 8,      /* memory.reclaim; else memory.high or force_empty */
-    CGP_FEATURE_PIDS_PEAK = 1 << 9     /* else the peak of processes is sampled */
+    CGP_FEATURE_PIDS_PEAK = 1 << 9,    /* else the peak of processes is sampled */
+    /* Only to mask: cgp_context_check_probe asks for it. Else the own and resident peaks are upper
+     * bounds. */
+    CGP_FEATURE_MEMORY_PROBE = 1 << 10
 };
 
 enum {
-    /* The caller's own cgroup, if systemd has delegated it or does not run; else a new scope that
-     * holds the caller and ends with it. */
+    /* The caller's own cgroup, if systemd has delegated it or does not run; else a new scope in the
+       caller's slice, which holds the caller and ends with it. CGP_E_NOT_DELEGATED if that would
+       take the caller out of a limit. */
     CGP_ROOT_AUTO = 0,
     /* The caller's own cgroup. On v2 it must hold no other process. */
     CGP_ROOT_SELF = 1,
-    /* `path`: as in /proc/PID/cgroup, or under a cgroup mount. On v1, that path in each tree. */
+    /* `path`: as in /proc/PID/cgroup, or under a cgroup mount. On v1, in each hierarchy. */
     CGP_ROOT_PATH = 2,
     /* The delegated systemd unit `unit`, started unless it runs already: on the system bus for
      * root, else on the user's. NAME.scope holds the caller, or a keeper with CGP_CONTEXT_KEEPER.
-     * NAME.service always holds a keeper. */
+     * NAME.service needs no process, and stays until it is stopped. */
     CGP_ROOT_UNIT = 3
 };
 
@@ -139,17 +143,22 @@ enum {
     /* Make the directories of `path` that are missing. */
     CGP_CONTEXT_CREATE = 1 << 0,
     /* Enable controllers in the root's existing ancestors too. Otherwise those are left alone,
-     * except that CGP_CONTEXT_CREATE fills empty v1 cpuset lists. */
+     * except for hugetlb, rdma and misc, which systemd never enables, and for v1 cpuset lists that
+     * are empty or have lost a CPU to hotplug. */
     CGP_CONTEXT_ENABLE_ANCESTORS = 1 << 1,
     /* Keep the scope alive with a sleeping process, and leave the caller where it is. */
     CGP_CONTEXT_KEEPER = 1 << 2,
     /* Only look: needs no privilege, moves nothing, and refuses every call that would write. */
     CGP_CONTEXT_READ_ONLY = 1 << 3,
     /* When the last handle closes and no group is left, undo what opening did: move the caller
-     * back, and remove its leaf and any directories made for the root. */
+     * back, and remove its leaf and any directories made for the root. Of several such contexts on
+     * one root, the last to close does. */
     CGP_CONTEXT_TEMPORARY = 1 << 4,
     /* Store sampled peaks on the group itself, for callers that are a new process each time. */
-    CGP_CONTEXT_SHARE_PEAKS = 1 << 5
+    CGP_CONTEXT_SHARE_PEAKS = 1 << 5,
+    /* Keep the memory probe loaded for as long as the root exists, for a scheduler whose processes
+     * come and go. Otherwise it stays only while a context or a group uses it. */
+    CGP_CONTEXT_KEEP_PROBE = 1 << 6
 };
 
 typedef struct cgp_context_options {
@@ -180,6 +189,9 @@ uint32_t cgp_context_hierarchy(const cgp_context *context);
 uint32_t cgp_context_controllers(const cgp_context *context);
 uint32_t cgp_context_v2_controllers(const cgp_context *context);
 int cgp_context_features(cgp_context *context, uint32_t *features, cgp_error **error);
+/* Succeeds if new groups get exact memory peaks, else the error says why not. It loads the probe
+ * unless the node has it, as making a group does. Since 1.1. */
+int cgp_context_check_probe(cgp_context *context, cgp_error **error);
 /* The root as a group. It cannot be frozen, signalled or destroyed. */
 int cgp_context_root(cgp_context *context, cgp_group **root, cgp_error **error);
 /* The deepest group below the root that holds `pid`; CGP_E_GONE if none does. */
@@ -208,7 +220,7 @@ enum {
     CGP_LIMIT_CPU_PERIOD_USEC = 11,  /* 1000 to 1000000 */
     CGP_LIMIT_PIDS_MAX = 12,
     CGP_LIMIT_HUGETLB_MAX_BYTES = 13, /* qualifier: the page size in bytes */
-    CGP_LIMIT_IO_WEIGHT = 14,         /* 1 to 10000; acts under BFQ or the io.cost model */
+    CGP_LIMIT_IO_WEIGHT = 14,         /* 1 to 10000; needs a disk under BFQ or the io.cost model */
     CGP_LIMIT_IO_READ_BPS = 15,       /* qualifier of these four: a disk, major * 2^32 + minor */
     CGP_LIMIT_IO_WRITE_BPS = 16,
     CGP_LIMIT_IO_READ_IOPS = 17,
@@ -331,13 +343,18 @@ enum {
     /* Pass over processes that have ended, instead of CGP_E_GONE. */
     CGP_ATTACH_SKIP_GONE = 1 << 1,
     /* Move only processes whose real user is `uid`. */
-    CGP_ATTACH_ONLY_UID = 1 << 2
+    CGP_ATTACH_ONLY_UID = 1 << 2,
+    /* Treat them as cgp_group_spawn treats its child: take away their protection from the OOM
+     * killer, and their binding to CPUs. Not for a supervisor, nor for ranks that are bound.
+     * Memory stays charged where it was first touched, so processes that hold more than the
+     * group's limit are refused with CGP_E_BUSY before any moves. */
+    CGP_ATTACH_AS_JOB = 1 << 3
 };
 
 typedef struct cgp_attach_options {
     uint32_t size;
     uint32_t flags;       /* CGP_ATTACH_* */
-    uint32_t controllers; /* on v1, move in these trees only; 0: all */
+    uint32_t controllers; /* on v1, move in these hierarchies only; 0: all */
     uint32_t uid;
 } cgp_attach_options;
 
@@ -352,7 +369,7 @@ enum { CGP_PIDS_DIRECT = 1 << 0 /* leave out the processes of child groups */ };
 /* Sorted, each once. Processes of another pid namespace are left out. */
 int cgp_group_pids(cgp_group *group, uint32_t flags, int32_t **pids, size_t *count,
                    cgp_error **error);
-/* Sets `contained` to 1 if `pid` is in the group or below it in every tree, else to 0. */
+/* Sets `contained` to 1 if `pid` is in the group or below it in every hierarchy, else 0. */
 int cgp_group_contains(cgp_group *group, int32_t pid, uint32_t *contained, cgp_error **error);
 
 /* To enter between fork and exec: open before the fork, enter in the child, close in the parent.
@@ -365,9 +382,13 @@ void cgp_entry_close(cgp_entry *entry);
 enum {
     CGP_SPAWN_SEARCH_PATH = 1 << 0, /* look the program up in the caller's PATH */
     CGP_SPAWN_NEW_SESSION = 1 << 1,
-    CGP_SPAWN_STDIO = 1 << 2,       /* use `stdio`; else the caller's are inherited */
-    CGP_SPAWN_SET_USER = 1 << 3,    /* use `uid`, `gid` and `groups` */
-    CGP_SPAWN_KEEP_IGNORED = 1 << 4 /* signals that the caller ignores stay ignored */
+    CGP_SPAWN_STDIO = 1 << 2,        /* use `stdio`; else the caller's are inherited */
+    CGP_SPAWN_SET_USER = 1 << 3,     /* use `uid`, `gid` and `groups` */
+    CGP_SPAWN_KEEP_IGNORED = 1 << 4, /* signals that the caller ignores stay ignored */
+    /* Give it an empty /tmp and /dev/shm and an IPC namespace, which end with its last process.
+       Their files count as the job's memory. A user without CAP_SYS_ADMIN gets a user namespace
+       too. */
+    CGP_SPAWN_PRIVATE_TMP = 1 << 5
 };
 
 typedef struct cgp_spawn_options {
@@ -381,10 +402,12 @@ typedef struct cgp_spawn_options {
     const char *const *environment; /* ends with NULL; NULL: the caller's */
     const char *directory;          /* NULL: the caller's */
     const char *program;            /* NULL: argv[0] */
+    uint64_t blocked_signals;       /* bit N-1 blocks signal N in the child. Since 1.1. */
 } cgp_spawn_options;
 
-/* Starts a child that is in the group before its program runs, with no signal blocked and no
- * protection from the OOM killer. `argv` ends with NULL. The caller waits for the child. */
+/* Starts a child that is in the group before its program runs, with no other signal blocked and
+ * no protection from the OOM killer. With the cpuset controller it may use all of the group's
+ * CPUs. `argv` ends with NULL. The caller waits for the child. */
 int cgp_group_spawn(cgp_group *group, const char *const *argv, const cgp_spawn_options *options,
                     int32_t *pid, cgp_error **error);
 
@@ -401,7 +424,7 @@ int cgp_group_kill(cgp_group *group, uint32_t timeout_ms, cgp_error **error);
 /* What to read. */
 enum {
     CGP_SAMPLE_CPU = 1 << 0,
-    CGP_SAMPLE_MEMORY = 1 << 1,  /* its kinds, faults and both peaks */
+    CGP_SAMPLE_MEMORY = 1 << 1,  /* its kinds, faults and peaks */
     CGP_SAMPLE_CHARGED = 1 << 2, /* the total charged now */
     CGP_SAMPLE_SWAP = 1 << 3,
     CGP_SAMPLE_OOM = 1 << 4,
@@ -426,13 +449,13 @@ enum {
     /* CGP_SAMPLE_CHARGED */
     CGP_STAT_MEMORY_CHARGED_BYTES = 7,
     /* CGP_SAMPLE_MEMORY */
-    CGP_STAT_MEMORY_OWN_BYTES = 8,  /* anon + shmem */
+    CGP_STAT_MEMORY_OWN_BYTES = 8,  /* what cannot be dropped: anonymous, shared, locked */
     CGP_STAT_MEMORY_ANON_BYTES = 9, /* transparent huge pages included */
     CGP_STAT_MEMORY_SHMEM_BYTES = 10,
-    CGP_STAT_MEMORY_CACHE_BYTES = 11, /* file cache, without shmem */
+    CGP_STAT_MEMORY_CACHE_BYTES = 11, /* file cache that is not own memory */
     CGP_STAT_MEMORY_KERNEL_BYTES = 12,
     CGP_STAT_MEMORY_PEAK_BYTES = 13,     /* charged: includes file cache */
-    CGP_STAT_MEMORY_OWN_PEAK_BYTES = 14, /* leaves it out; see doc/accounting.md */
+    CGP_STAT_MEMORY_OWN_PEAK_BYTES = 14, /* see doc/accounting.md */
     CGP_STAT_PAGE_FAULTS = 15,
     CGP_STAT_MAJOR_FAULTS = 16,
     /* CGP_SAMPLE_SWAP */
@@ -463,20 +486,26 @@ enum {
     CGP_STAT_IO_PRESSURE_SOME_USEC = 36,
     CGP_STAT_IO_PRESSURE_FULL_USEC = 37,
     /* CGP_SAMPLE_GROUPS: removed groups that the kernel still holds; v2 only */
-    CGP_STAT_DYING_GROUPS = 38
+    CGP_STAT_DYING_GROUPS = 38,
+    /* CGP_SAMPLE_MEMORY: own memory and mapped files, each page once */
+    CGP_STAT_MEMORY_RESIDENT_BYTES = 39,
+    CGP_STAT_MEMORY_RESIDENT_PEAK_BYTES = 40,
+    /* CGP_SAMPLE_GROUPS: shared memory of groups that are empty or removed, from 1 MiB each */
+    CGP_STAT_MEMORY_LEFT_BYTES = 41
 };
 
 enum {
     CGP_QUALITY_ABSENT = 0,
-    CGP_QUALITY_EXACT = 1,     /* the kernel's own figure */
-    CGP_QUALITY_SAMPLED = 2,   /* the highest value that a sample saw */
-    CGP_QUALITY_ESTIMATED = 3, /* derived, and covers the time between samples */
-    CGP_QUALITY_AMBIGUOUS = 4  /* as sampled: file cache may hide a higher peak */
+    CGP_QUALITY_EXACT = 1,      /* counted in the kernel */
+    CGP_QUALITY_SAMPLED = 2,    /* the highest value that a sample saw */
+    CGP_QUALITY_ESTIMATED = 3,  /* derived from counts that may overlap or fall short */
+    CGP_QUALITY_AMBIGUOUS = 4,  /* no statistic has this quality */
+    CGP_QUALITY_UPPER_BOUND = 5 /* the true value is this or less */
 };
 
 /* "cpu_usage_usec", and so on. Keys count from 1; NULL past the last. */
 const char *cgp_stat_name(uint32_t key);
-/* "absent", "exact", "sampled", "estimated", "ambiguous"; NULL for others. */
+/* "absent", "exact", "sampled", "estimated", "ambiguous", "upper_bound"; NULL for others. */
 const char *cgp_quality_name(uint32_t quality);
 
 int cgp_stats_new(cgp_stats **stats, cgp_error **error);
@@ -496,13 +525,17 @@ enum {
     CGP_VERDICT_OOM_ANCESTOR = 2,   /* ... at that of a group above it */
     CGP_VERDICT_OOM_DESCENDANT = 3, /* ... at that of a group below it */
     CGP_VERDICT_OOM_NODE = 4,       /* ... because the node ran out of memory */
-    CGP_VERDICT_PIDS_LIMIT = 5      /* a fork was refused */
+    CGP_VERDICT_PIDS_LIMIT = 5,     /* a fork was refused */
+    CGP_VERDICT_MEMORY_STARVED = 6, /* nobody was killed, but it mostly waits for memory */
+    CGP_VERDICT_OOM_CPUSET = 7 /* killed because it filled the NUMA nodes that it is confined to */
 };
 
+/* It may take a tenth of a second, to see whether a group that has thrashed still does. */
 int cgp_group_verdict(cgp_group *group, cgp_verdict **verdict, cgp_error **error);
 void cgp_verdict_free(cgp_verdict *verdict);
 uint32_t cgp_verdict_code(const cgp_verdict *verdict);
-/* "ok", "oom_limit", "oom_ancestor", "oom_descendant", "oom_node" or "pids_limit". */
+/* "ok", "oom_limit", "oom_ancestor", "oom_descendant", "oom_node", "pids_limit",
+ * "memory_starved" or "oom_cpuset". */
 const char *cgp_verdict_name(const cgp_verdict *verdict);
 /* One sentence for the job's owner. */
 const char *cgp_verdict_sentence(const cgp_verdict *verdict);
@@ -523,6 +556,9 @@ typedef struct cgp_destroy_options {
     uint32_t flags; /* CGP_DESTROY_* */
     uint32_t timeout_ms;
     uint32_t sample; /* CGP_SAMPLE_* for the final statistics; 0: all */
+    /* The ru_maxrss of the job's process, if the caller has waited for it. It raises memory peaks
+     * that are only sampled. Since 1.1. */
+    uint32_t max_rss_kib;
 } cgp_destroy_options;
 
 /* Kills everything in and below the group, waits, reads the final statistics and verdict, and
@@ -573,12 +609,13 @@ void cgp_watch_free(cgp_watch *watch);
 /* Readable when cgp_watch_read has work. Where the kernel does not announce every change, as on v1,
  * a timer wakes it five times a second. */
 int cgp_watch_fd(const cgp_watch *watch);
-/* Tags are distinct within a watch. The group's handle may be closed afterwards. */
+/* Tags are distinct within a watch. The group's handle may be closed afterwards. Earlier OOM kills
+ * are reported at once, but set off no CGP_LIMIT_OOM_KILL_ALL. */
 int cgp_watch_add(cgp_watch *watch, cgp_group *group, uint64_t tag,
                   const cgp_watch_options *options, cgp_error **error);
 int cgp_watch_remove(cgp_watch *watch, uint64_t tag, cgp_error **error);
 /* Takes the next event without waiting for one. Call it until it returns CGP_E_ABSENT, which stores
- * no error. On v1, carrying out CGP_LIMIT_OOM_KILL_ALL can take half a second. */
+ * no error. On v1, carrying out CGP_LIMIT_OOM_KILL_ALL can take a second. */
 int cgp_watch_read(cgp_watch *watch, cgp_event *event, cgp_error **error);
 
 #pragma GCC visibility pop

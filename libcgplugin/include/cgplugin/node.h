@@ -49,7 +49,7 @@ enum {
     CGP_TOPOLOGY_HUGE_PAGES_RESERVED = 8, /* of the host only */
     CGP_TOPOLOGY_DISTANCE = 9             /* of a node only. Qualifier: the other node */
 };
-/* One figure of a node, or of the host. CGP_E_ABSENT if the kernel does not give it. */
+/* One value of a node, or of the host. CGP_E_ABSENT if the kernel does not give it. */
 int cgp_topology_get(const cgp_topology *topology, int32_t node, uint32_t key, uint64_t qualifier,
                      uint64_t *value);
 
@@ -177,7 +177,7 @@ enum {
 void cgp_placement_free(cgp_placement *placement);
 uint32_t cgp_placement_state(const cgp_placement *placement);
 /* Lists for CGP_LIMIT_CPUS and CGP_LIMIT_MEMS. A request for no CPU holds none, and shares all that
- * may be given out. They are empty only for a group that was found in the tree without a cpuset. */
+ * may be given out. They are empty only for a group that was adopted without a cpuset. */
 const char *cgp_placement_cpus(const cgp_placement *placement);
 const char *cgp_placement_mems(const cgp_placement *placement);
 /* What it holds of a CGP_RESOURCE_*, with CPUs in threads. */
@@ -191,13 +191,13 @@ const char *cgp_placement_accelerator(const cgp_placement *placement, size_t ind
  * use one ledger and be killed at any point. A reboot empties it.
  *
  * With `parent`, a holder's name is that of its group, a child of `parent`, and every call first
- * brings the ledger in line with the tree: children that it lacks are taken in, which rebuilds a
+ * brings the ledger in line with the groups: children that it lacks are adopted, which rebuilds a
  * lost or damaged file, and a bound holder whose group has been removed is released. */
 typedef struct cgp_ledger_options {
     uint32_t size;
     uint32_t timeout_ms; /* for the lock; 0: 30 s */
     const char *path;    /* a file in an existing directory; NULL: in memory, for dry runs */
-    cgp_group *parent;   /* NULL: no tree. The handle may be closed afterwards. */
+    cgp_group *parent;   /* NULL: none. The handle may be closed afterwards. */
 } cgp_ledger_options;
 
 /* Neither reads nor makes the file. */
@@ -263,7 +263,7 @@ enum {
 
 /* Destroys the children of `parent` that are not live and are older than the list. One orphan's
  * failure neither stops the sweep nor fails the call: look at the results. The top of a
- * cgroup tree is refused. */
+ * hierarchy is refused. */
 int cgp_group_sweep(cgp_group *parent, const cgp_sweep_options *options, cgp_sweep **sweep,
                     cgp_error **error);
 void cgp_sweep_free(cgp_sweep *sweep);

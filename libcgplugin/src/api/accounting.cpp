@@ -1,7 +1,7 @@
-#include "core/accounting.hpp"
+#include "group/accounting.hpp"
 
 #include "api/handles.hpp"
-#include "core/evidence.hpp"
+#include "group/verdict.hpp"
 
 using namespace cgp;
 using namespace cgp::api;

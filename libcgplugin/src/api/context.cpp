@@ -1,7 +1,8 @@
 #include "api/handles.hpp"
-#include "core/features.hpp"
-#include "core/members.hpp"
-#include "sys/host.hpp"
+#include "group/accounting.hpp"
+#include "group/features.hpp"
+#include "group/members.hpp"
+#include "host/system.hpp"
 
 using namespace cgp;
 using namespace cgp::api;
@@ -9,7 +10,7 @@ using namespace cgp::api;
 int cgp_context_open(const cgp_context_options *options, cgp_context **context, cgp_error **error) {
     return produce(context, error, [&] {
         const auto given = read_options(options);
-        known_bits(given.flags, CGP_CONTEXT_SHARE_PEAKS, "the context's flags");
+        known_bits(given.flags, CGP_CONTEXT_KEEP_PROBE, "the context's flags");
         known_bits(given.controllers | given.required_controllers, CGP_CONTROLLER_PERF_EVENT,
                    "the controllers");
         return std::make_shared<Context>(given);
@@ -22,7 +23,7 @@ void cgp_context_close(cgp_context *context) {
 
 int cgp_host_hierarchy(uint32_t *hierarchy, cgp_error **error) {
     return guard(error, [&] {
-        const uint32_t found = hierarchy_of(cgroup_mounts());
+        const uint32_t found = host_hierarchy(cgroup_mounts());
         if (found == 0)
             throw Error(CGP_E_UNSUPPORTED, "no cgroup file system is mounted",
                         "mount one (mount -t cgroup2 none /sys/fs/cgroup)");
@@ -31,7 +32,7 @@ int cgp_host_hierarchy(uint32_t *hierarchy, cgp_error **error) {
 }
 
 uint32_t cgp_context_hierarchy(const cgp_context *context) {
-    return context != nullptr ? context->context->root().hierarchy() : 0;
+    return context != nullptr ? context->context->root().host_hierarchy() : 0;
 }
 
 uint32_t cgp_context_controllers(const cgp_context *context) {
@@ -39,16 +40,18 @@ uint32_t cgp_context_controllers(const cgp_context *context) {
 }
 
 uint32_t cgp_context_v2_controllers(const cgp_context *context) {
-    if (context == nullptr)
-        return 0;
-    const Tree &last = context->context->trees().back();
-    return last.v2() ? last.controllers : 0;
+    const Hierarchy *unified = context != nullptr ? context->context->root().unified() : nullptr;
+    return unified != nullptr ? unified->controllers : 0;
 }
 
 int cgp_context_features(cgp_context *context, uint32_t *features, cgp_error **error) {
     return guard(error, [&] {
-        need(features, "the features to set") = probe_features(context_at(context));
+        need(features, "the features to set") = kernel_features(context_at(context));
     });
+}
+
+int cgp_context_check_probe(cgp_context *context, cgp_error **error) {
+    return guard(error, [&] { require_probe(*context_at(context)); });
 }
 
 int cgp_context_root(cgp_context *context, cgp_group **root, cgp_error **error) {

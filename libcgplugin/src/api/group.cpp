@@ -1,7 +1,8 @@
 #include "api/handles.hpp"
-#include "core/lifecycle.hpp"
-#include "core/members.hpp"
-#include "core/signals.hpp"
+#include "group/create.hpp"
+#include "group/destroy.hpp"
+#include "group/freezer.hpp"
+#include "group/members.hpp"
 #include "model/names.hpp"
 
 #include <cerrno>
@@ -66,7 +67,7 @@ int cgp_group_directory(cgp_group *group, uint32_t controller, char **path, cgp_
     return guard(error, [&] {
         char *&out = need(path, "the path to set");
         const Group &at = group_at(group);
-        out = export_text(join(at.need(controller).tree->dir->path(), at.name()));
+        out = export_text(join(at.need(controller).hierarchy->dir->path(), at.name()));
     });
 }
 
@@ -74,7 +75,7 @@ int cgp_group_cgroup_path(cgp_group *group, uint32_t controller, char **path, cg
     return guard(error, [&] {
         char *&out = need(path, "the path to set");
         const Group &at = group_at(group);
-        out = export_text(at.cgroup_path(*at.need(controller).tree));
+        out = export_text(at.path(at.need(controller)));
     });
 }
 
@@ -101,7 +102,7 @@ int cgp_group_write(cgp_group *group, uint32_t controller, const char *file, con
         group_at(group).context().check_writable();
         if (!dir->has(file))
             throw no_such_file(*dir, file);
-        // It may be cgroup.subtree_control.
+        // It may change the controllers of the children.
         group_at(group).enabled = 0;
         dir->write(file, need_text(text, "the text"));
     });
@@ -114,12 +115,12 @@ int cgp_group_delegate(cgp_group *group, uint32_t uid, uint32_t gid, cgp_error *
 int cgp_group_destroy(cgp_group *group, const cgp_destroy_options *options, cgp_outcome **outcome,
                       cgp_error **error) {
     return guard(error, [&] {
-        const auto given = read_options(options);
+        const auto given = read_options(options, offsetof(cgp_destroy_options, max_rss_kib));
         const uint32_t what = given.sample != 0 ? given.sample : uint32_t{CGP_SAMPLE_ALL};
         auto handle = outcome != nullptr ? std::make_unique<cgp_outcome>() : nullptr;
         Outcome result = destroy(group_at(group),
                                  {known_bits(given.flags, CGP_DESTROY_RECLAIM, "the flags") != 0,
-                                  given.timeout_ms, handle ? what : 0});
+                                  given.timeout_ms, handle ? what : 0, given.max_rss_kib * KiB});
         if (outcome != nullptr) {
             *handle = {{result.stats}, {std::move(result.verdict)}, std::move(result.survivors)};
             *outcome = handle.release();

@@ -1,6 +1,6 @@
 #include "api/guard.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -19,8 +19,8 @@ cgp_error *out_of_memory() {
     return &one;
 }
 
-const char *detail(const cgp_error *error, std::string cgp::Error::Detail::*part) {
-    return error != nullptr && error->error ? (error->error->detail().*part).c_str() : "";
+const char *detail(const cgp_error *error, std::string cgp::Error::Detail::*cgroup) {
+    return error != nullptr && error->error ? (error->error->detail().*cgroup).c_str() : "";
 }
 
 } // namespace

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "api/guard.hpp"
-#include "core/group.hpp"
-#include "core/limiting.hpp"
+#include "group/group.hpp"
+#include "group/limits.hpp"
 #include "model/verdict.hpp"
 
 struct cgp_context {

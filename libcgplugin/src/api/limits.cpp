@@ -1,5 +1,5 @@
 #include "api/handles.hpp"
-#include "sys/host.hpp"
+#include "host/system.hpp"
 
 using namespace cgp;
 using namespace cgp::api;

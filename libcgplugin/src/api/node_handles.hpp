@@ -2,10 +2,19 @@
 #pragma once
 
 #include "api/handles.hpp"
-#include "core/ledger.hpp"
+#include "node/ledger.hpp"
+
+namespace cgp::api {
+
+// The arrays that the getters lend, by the set that each spells out.
+using IdArrays = std::map<const IdSet *, std::vector<uint32_t>>;
+IdArrays id_arrays_of(const Topology &topology);
+
+} // namespace cgp::api
 
 struct cgp_topology {
     cgp::Topology topology;
+    cgp::api::IdArrays arrays = cgp::api::id_arrays_of(topology);
 };
 struct cgp_accelerators {
     cgp::Accelerators accelerators;

@@ -1,7 +1,7 @@
 #include "api/node_handles.hpp"
-#include "core/sweep.hpp"
-#include "model/text.hpp"
-#include "sys/clock.hpp"
+#include "base/clock.hpp"
+#include "base/text.hpp"
+#include "node/sweep.hpp"
 
 using namespace cgp;
 using namespace cgp::api;

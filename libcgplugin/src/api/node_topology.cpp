@@ -5,10 +5,10 @@ using namespace cgp::api;
 
 namespace {
 
-const uint32_t *lend(const IdSet *ids, size_t *count) {
+const uint32_t *lend(const cgp_topology *topology, const IdSet *ids, size_t *count) {
     if (count != nullptr)
         *count = ids != nullptr ? ids->size() : 0;
-    return ids != nullptr ? ids->ids().data() : nullptr;
+    return ids != nullptr ? topology->arrays.find(ids)->second.data() : nullptr;
 }
 
 const Accelerators &set_at(const cgp_accelerators *handle) {
@@ -19,7 +19,7 @@ const Accelerator *one_at(const cgp_accelerators *handle, size_t index) {
     return item_at(handle != nullptr ? &handle->accelerators.all : nullptr, index);
 }
 
-// A group that was found in the tree is known only by its devices.
+// A group that the ledger has adopted is known only by its devices.
 Accelerators::Ids held_by(const cgp_placement *placement, const Accelerators &set) {
     if (placement == nullptr)
         return {};
@@ -32,6 +32,19 @@ Accelerators::Ids held_by(const cgp_placement *placement, const Accelerators &se
 
 } // namespace
 
+IdArrays cgp::api::id_arrays_of(const Topology &topology) {
+    IdArrays arrays;
+    const auto add = [&](const IdSet &ids) { arrays.emplace(&ids, ids.ids()); };
+    add(topology.node_ids);
+    add(topology.cpus);
+    for (const auto &[id, node] : topology.nodes) {
+        add(node.cpus);
+        for (const IdSet &core : node.cores)
+            add(core);
+    }
+    return arrays;
+}
+
 int cgp_topology_read(const char *sysroot, cgp_topology **topology, cgp_error **error) {
     return produce(topology, error, [&] { return Topology::read(sysroot); });
 }
@@ -41,28 +54,28 @@ void cgp_topology_free(cgp_topology *topology) {
 }
 
 const uint32_t *cgp_topology_nodes(const cgp_topology *topology, size_t *count) {
-    return lend(topology != nullptr ? &topology->topology.node_ids : nullptr, count);
+    return lend(topology, topology != nullptr ? &topology->topology.node_ids : nullptr, count);
 }
 
 const uint32_t *cgp_topology_cpus(const cgp_topology *topology, int32_t node, size_t *count) {
     if (topology != nullptr && node == CGP_NODE_ANY)
-        return lend(&topology->topology.cpus, count);
+        return lend(topology, &topology->topology.cpus, count);
     const Topology::Node *one = topology != nullptr ? topology->topology.node(node) : nullptr;
-    return lend(one != nullptr ? &one->cpus : nullptr, count);
+    return lend(topology, one != nullptr ? &one->cpus : nullptr, count);
 }
 
 const uint32_t *cgp_topology_siblings(const cgp_topology *topology, uint32_t cpu, size_t *count) {
-    return lend(topology != nullptr ? topology->topology.core_of(cpu) : nullptr, count);
+    return lend(topology, topology != nullptr ? topology->topology.core_of(cpu) : nullptr, count);
 }
 
 int cgp_topology_get(const cgp_topology *topology, int32_t node, uint32_t key, uint64_t qualifier,
                      uint64_t *value) {
     if (topology == nullptr || value == nullptr)
         return CGP_E_INVALID;
-    const auto figure = topology->topology.get(node, key, qualifier);
-    if (!figure)
+    const auto found = topology->topology.get(node, key, qualifier);
+    if (!found)
         return CGP_E_ABSENT;
-    *value = *figure;
+    *value = *found;
     return CGP_OK;
 }
 

@@ -1,7 +1,9 @@
 #include "api/handles.hpp"
-#include "core/members.hpp"
-#include "core/signals.hpp"
-#include "sys/child.hpp"
+#include "group/attach.hpp"
+#include "group/freezer.hpp"
+#include "group/kill.hpp"
+#include "group/members.hpp"
+#include "host/child.hpp"
 
 #include <cerrno>
 
@@ -16,7 +18,7 @@ namespace {
 
 cgp_attach_options attach_options(const cgp_attach_options *options) {
     const auto given = read_options(options);
-    known_bits(given.flags, CGP_ATTACH_ONLY_UID, "the flags");
+    known_bits(given.flags, CGP_ATTACH_AS_JOB, "the flags");
     known_bits(given.controllers, CGP_CONTROLLER_PERF_EVENT, "the controllers");
     return given;
 }
@@ -72,8 +74,8 @@ int cgp_group_spawn(cgp_group *group, const char *const *argv, const cgp_spawn_o
     return guard(error, [&] {
         int32_t &out = need(pid, "the pid to set");
         need_text(need(argv, "argv"), "argv[0]");
-        const auto given = read_options(options);
-        known_bits(given.flags, CGP_SPAWN_KEEP_IGNORED, "the flags");
+        const auto given = read_options(options, offsetof(cgp_spawn_options, blocked_signals));
+        known_bits(given.flags, CGP_SPAWN_PRIVATE_TMP, "the flags");
         // To the kernel, -1 means to stay root.
         if ((given.flags & CGP_SPAWN_SET_USER) != 0 &&
             (given.uid == UINT32_MAX || given.gid == UINT32_MAX))

@@ -1,4 +1,4 @@
-#include "core/watch.hpp"
+#include "group/watch.hpp"
 
 #include "api/handles.hpp"
 

@@ -1,6 +1,6 @@
 #include "model/controllers.hpp"
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 
 #include <array>
 #include <bit>

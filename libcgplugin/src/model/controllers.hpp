@@ -11,8 +11,15 @@ namespace cgp {
 
 constexpr uint32_t all_controllers = (CGP_CONTROLLER_PERF_EVENT << 1) - 1;
 // v2 does these without a controller to enable.
-constexpr uint32_t built_into_v2 = CGP_CONTROLLER_CPUACCT | CGP_CONTROLLER_DEVICES |
-                                   CGP_CONTROLLER_FREEZER | CGP_CONTROLLER_UNIFIED;
+constexpr uint32_t built_in_controllers = CGP_CONTROLLER_CPUACCT | CGP_CONTROLLER_DEVICES |
+                                          CGP_CONTROLLER_FREEZER | CGP_CONTROLLER_UNIFIED;
+// systemd moves a unit's processes in these v1 hierarchies, and in no others.
+constexpr uint32_t systemd_manages_on_v1 =
+    CGP_CONTROLLER_MEMORY | CGP_CONTROLLER_CPU | CGP_CONTROLLER_CPUACCT | CGP_CONTROLLER_PIDS |
+    CGP_CONTROLLER_IO | CGP_CONTROLLER_DEVICES | CGP_CONTROLLER_SYSTEMD;
+// systemd neither enables nor disables these, so Delegate= does not give them.
+constexpr uint32_t systemd_ignores_on_v2 =
+    CGP_CONTROLLER_HUGETLB | CGP_CONTROLLER_RDMA | CGP_CONTROLLER_MISC;
 
 // nullptr unless `controller` is one known bit.
 const char *controller_name(uint32_t controller);

@@ -1,7 +1,7 @@
 #include "model/device_list.hpp"
 
+#include "base/text.hpp"
 #include "model/error.hpp"
-#include "model/text.hpp"
 
 #include <algorithm>
 #include <map>

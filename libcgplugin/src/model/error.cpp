@@ -1,31 +1,8 @@
 #include "model/error.hpp"
 
-#include <fmt/core.h>
-
 #include <cerrno>
-#include <system_error>
 
 namespace cgp {
-
-Error::Error(int code, std::string problem, Detail detail)
-    : code_(code), problem_(std::move(problem)), detail_(std::move(detail)), message_(problem_) {
-    if (!detail_.path.empty())
-        message_ += fmt::format(" ({})", detail_.path);
-    if (detail_.number != 0)
-        message_ += ": " + std::generic_category().message(detail_.number);
-    if (!detail_.advice.empty())
-        message_ += "; " + detail_.advice;
-}
-
-Error::Error(int code, std::string problem, std::string advice)
-    : Error(code, std::move(problem), Detail{.advice = std::move(advice)}) {}
-
-Error Error::explained(int code, std::string advice) const {
-    Detail detail = detail_;
-    detail.advice = std::move(advice);
-    return {code, problem_, std::move(detail)};
-}
-
 namespace {
 
 std::pair<int, const char *> meaning_of(int number) noexcept {
@@ -74,25 +51,6 @@ Error os_error(int number, std::string problem, std::string path, std::string va
     const auto [code, advice] = meaning_of(number);
     return {code, std::move(problem),
             Error::Detail{advice, std::move(path), std::move(value), number}};
-}
-
-Error invalid(std::string_view what, std::string_view value, std::string_view why,
-              std::string advice) {
-    return {CGP_E_INVALID, fmt::format("{} {} {}", what, quote(value), why),
-            Error::Detail{.advice = std::move(advice), .value = std::string(value)}};
-}
-
-std::string quote(std::string_view text) {
-    constexpr size_t longest = 160;
-    std::string result = "\"";
-    for (const char c : text.substr(0, longest)) {
-        const auto byte = static_cast<unsigned char>(c);
-        if (byte < 0x20 || byte == 0x7f)
-            result += fmt::format("\\x{:02x}", byte);
-        else
-            result += c;
-    }
-    return result + (text.size() > longest ? "...\"" : "\"");
 }
 
 } // namespace cgp

@@ -1,9 +1,9 @@
 #include "model/ids.hpp"
 
+#include "base/text.hpp"
 #include "model/error.hpp"
-#include "model/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <iterator>
@@ -21,11 +21,10 @@ void check_id(uint32_t id) {
 
 } // namespace
 
-IdSet::IdSet(std::vector<uint32_t> ids) : ids_(std::move(ids)) {
-    std::sort(ids_.begin(), ids_.end());
-    ids_.erase(std::unique(ids_.begin(), ids_.end()), ids_.end());
-    if (!ids_.empty())
-        check_id(ids_.back());
+IdSet::IdSet(std::vector<uint32_t> ids) {
+    std::sort(ids.begin(), ids.end());
+    for (const uint32_t id : ids)
+        insert(id);
 }
 
 IdSet IdSet::parse(std::string_view text) {
@@ -51,56 +50,82 @@ IdSet IdSet::parse(std::string_view text) {
     if (ranges.empty() && !trim(text).empty())
         throw refuse("holds only commas");
 
-    // Merged before they are expanded, so that repeated ranges cost nothing.
     std::sort(ranges.begin(), ranges.end());
     IdSet set;
-    uint64_t next = 0;
     for (const auto &[first, last] : ranges)
-        for (next = std::max(next, first); next <= last; ++next)
-            set.ids_.push_back(static_cast<uint32_t>(next));
+        set.append({static_cast<uint32_t>(first), static_cast<uint32_t>(last)});
     return set;
 }
 
 std::string IdSet::str() const {
     std::string text;
-    for (size_t first = 0, last = 0; first < ids_.size(); first = ++last) {
-        while (last + 1 < ids_.size() && ids_[last + 1] == ids_[last] + 1)
-            ++last;
-        text += (text.empty() ? "" : ",") + std::to_string(ids_[first]);
+    for (const auto &[first, last] : ranges_) {
+        text += (text.empty() ? "" : ",") + std::to_string(first);
         if (last > first)
-            text += fmt::format("-{}", ids_[last]);
+            text += fmt::format("-{}", last);
     }
     return text;
 }
 
-bool IdSet::contains(uint32_t id) const {
-    return std::binary_search(begin(), end(), id);
+size_t IdSet::size() const {
+    size_t count = 0;
+    for (const auto &[first, last] : ranges_)
+        count += last - first + 1;
+    return count;
 }
 
-bool IdSet::includes(const IdSet &other) const {
-    return std::includes(begin(), end(), other.begin(), other.end());
+bool IdSet::contains(uint32_t id) const {
+    const auto found = std::partition_point(ranges_.begin(), ranges_.end(),
+                                            [id](Range range) { return range.last < id; });
+    return found != ranges_.end() && found->first <= id;
 }
 
 void IdSet::insert(uint32_t id) {
     check_id(id);
-    if (!contains(id))
-        ids_.insert(std::lower_bound(begin(), end(), id), id);
+    if (empty() || id >= ranges_.back().first)
+        return append({id, id});
+    IdSet single;
+    single.append({id, id});
+    *this = *this | single;
 }
 
 IdSet IdSet::operator|(const IdSet &other) const {
+    std::vector<Range> both;
+    std::merge(ranges_.begin(), ranges_.end(), other.ranges_.begin(), other.ranges_.end(),
+               std::back_inserter(both), [](Range a, Range b) { return a.first < b.first; });
     IdSet result;
-    std::set_union(begin(), end(), other.begin(), other.end(), std::back_inserter(result.ids_));
+    for (const Range range : both)
+        result.append(range);
     return result;
 }
 
 IdSet IdSet::operator&(const IdSet &other) const {
-    return *this - (*this - other);
+    IdSet result;
+    for (auto a = ranges_.begin(), b = other.ranges_.begin();
+         a != ranges_.end() && b != other.ranges_.end(); ++(a->last < b->last ? a : b))
+        if (const Range common{std::max(a->first, b->first), std::min(a->last, b->last)};
+            common.first <= common.last)
+            result.append(common);
+    return result;
 }
 
-IdSet IdSet::operator-(const IdSet &other) const {
+void IdSet::append(Range range) {
+    if (!empty() && range.first <= ranges_.back().last + 1)
+        ranges_.back().last = std::max(ranges_.back().last, range.last);
+    else
+        ranges_.push_back(range);
+}
+
+IdSet IdSet::complement() const {
     IdSet result;
-    std::set_difference(begin(), end(), other.begin(), other.end(),
-                        std::back_inserter(result.ids_));
+    uint32_t next = 0;
+    for (const auto &[first, last] : ranges_) {
+        if (next < first)
+            result.append({next, first - 1});
+        next = last + 1;
+    }
+    if (next <= largest)
+        result.append({next, largest});
     return result;
 }
 

@@ -1,74 +1,35 @@
 #include "model/limits.hpp"
 
+#include "base/text.hpp"
 #include "model/error.hpp"
 #include "model/size.hpp"
-#include "model/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 
 namespace cgp {
 namespace {
 
-enum class Kind { size, number, list };
-enum class Qualifier { none, page_size, disk };
-
-struct Key {
-    const char *name;
-    uint32_t controller;
-    Kind kind;
-    bool ceiling; // an ancestor's value binds its descendants
-    uint64_t least = 0;
-    uint64_t most = (uint64_t{1} << 63) - 1;
-    Qualifier qualifier = Qualifier::none;
-};
-
-constexpr uint64_t any = Key{}.most;
-constexpr uint64_t most_iops = UINT32_MAX - 1;
-
-// In the order of CGP_LIMIT_*. The ranges are the kernel's.
-constexpr std::array<Key, CGP_LIMIT_IO_WRITE_IOPS> keys{{
-    {"memory_max_bytes", CGP_CONTROLLER_MEMORY, Kind::size, true},
-    {"memory_high_bytes", CGP_CONTROLLER_MEMORY, Kind::size, true},
-    {"memory_low_bytes", CGP_CONTROLLER_MEMORY, Kind::size, false},
-    {"swap_max_bytes", CGP_CONTROLLER_MEMORY, Kind::size, true},
-    {"swappiness", CGP_CONTROLLER_MEMORY, Kind::number, false, 0, 200},
-    {"oom_kill_all", CGP_CONTROLLER_MEMORY, Kind::number, false, 0, 1},
-    {"cpus", CGP_CONTROLLER_CPUSET, Kind::list, false},
-    {"mems", CGP_CONTROLLER_CPUSET, Kind::list, false},
-    {"cpu_weight", CGP_CONTROLLER_CPU, Kind::number, false, 1, 10000},
-    {"cpu_quota_usec", CGP_CONTROLLER_CPU, Kind::number, false, 1000, (uint64_t{1} << 44) - 1},
-    {"cpu_period_usec", CGP_CONTROLLER_CPU, Kind::number, false, 1000, 1000000},
-    {"pids_max", CGP_CONTROLLER_PIDS, Kind::number, true, 0, 4 * MiB},
-    {"hugetlb_max_bytes", CGP_CONTROLLER_HUGETLB, Kind::size, true, 0, any, Qualifier::page_size},
-    {"io_weight", CGP_CONTROLLER_IO, Kind::number, false, 1, 10000},
-    {"io_read_bps", CGP_CONTROLLER_IO, Kind::size, true, 2, any, Qualifier::disk},
-    {"io_write_bps", CGP_CONTROLLER_IO, Kind::size, true, 2, any, Qualifier::disk},
-    {"io_read_iops", CGP_CONTROLLER_IO, Kind::number, true, 2, most_iops, Qualifier::disk},
-    {"io_write_iops", CGP_CONTROLLER_IO, Kind::number, true, 2, most_iops, Qualifier::disk},
-}};
-
-const Key &checked_key(uint32_t key, uint64_t qualifier) {
+const LimitRow &checked_key(uint32_t key, uint64_t qualifier) {
     if (limit_name(key) == nullptr)
         throw invalid("the limit key", std::to_string(key), "is not known to this library",
                       "use a CGP_LIMIT_* constant, or upgrade libcgplugin");
-    const Key &about = keys.at(key - 1);
+    const LimitRow &row = limit_row(key);
     const auto refuse = [&](const char *advice) {
         return invalid("the qualifier", std::to_string(qualifier),
-                       fmt::format("does not suit {}", about.name), advice);
+                       fmt::format("does not suit {}", row.name), advice);
     };
-    if (about.qualifier == Qualifier::none && qualifier != 0)
+    if (row.qualifier == LimitQualifier::none && qualifier != 0)
         throw refuse("pass 0");
-    if (about.qualifier == Qualifier::page_size &&
+    if (row.qualifier == LimitQualifier::page_size &&
         (qualifier < 4 * KiB || !std::has_single_bit(qualifier)))
         throw refuse("pass the huge page size in bytes");
-    if (about.qualifier == Qualifier::disk &&
+    if (row.qualifier == LimitQualifier::disk &&
         (qualifier >> 32 == 0 || qualifier >> 32 > 4095 || (qualifier & UINT32_MAX) >= MiB))
         throw refuse("pass the disk's major * 2^32 + minor");
-    return about;
+    return row;
 }
 
 // The share of one CPU that a quota gives.
@@ -80,42 +41,38 @@ double cpu_share(const Limits &limits) {
 } // namespace
 
 const char *limit_name(uint32_t key) {
-    return key >= 1 && key <= keys.size() ? keys.at(key - 1).name : nullptr;
-}
-
-uint32_t controller_of_limit(uint32_t key) {
-    return keys.at(key - 1).controller;
+    return key >= 1 && key <= std::size(limit_table) ? limit_row(key).name : nullptr;
 }
 
 void Limits::set(uint32_t key, uint64_t qualifier, uint64_t value) {
-    const Key &about = checked_key(key, qualifier);
-    if (value != CGP_UNLIMITED && about.kind == Kind::list)
-        throw invalid(about.name, std::to_string(value), "is a number where a list belongs",
+    const LimitRow &row = checked_key(key, qualifier);
+    if (value != CGP_UNLIMITED && row.kind == LimitKind::list)
+        throw invalid(row.name, std::to_string(value), "is a number where a list belongs",
                       "use cgp_limits_set_text");
-    if (value != CGP_UNLIMITED && (value < about.least || value > about.most))
-        throw invalid(about.name, std::to_string(value), "is out of range",
-                      fmt::format("give {} to {}", about.least, about.most));
+    if (value != CGP_UNLIMITED && (value < row.least || value > row.most))
+        throw invalid(row.name, std::to_string(value), "is out of range",
+                      fmt::format("give {} to {}", row.least, row.most));
     put({key, qualifier, value});
 }
 
 void Limits::set_text(uint32_t key, uint64_t qualifier, std::string_view text) {
-    const Key &about = checked_key(key, qualifier);
+    const LimitRow &row = checked_key(key, qualifier);
     const std::string word = lowercase(trim(text).substr(0, 16));
     if (word == "max" || word == "unlimited") {
         set(key, qualifier, CGP_UNLIMITED);
-    } else if (about.kind == Kind::size) {
+    } else if (row.kind == LimitKind::size) {
         set(key, qualifier, parse_size(text));
-    } else if (about.kind == Kind::list) {
+    } else if (row.kind == LimitKind::list) {
         const IdSet ids = IdSet::parse(text);
         if (ids.empty())
-            throw invalid(about.name, text, "is empty, and nothing can run on nothing",
+            throw invalid(row.name, text, "is empty, and nothing can run on nothing",
                           "name at least one, or give max for all of the parent's");
         record(key, ids);
     } else if (const auto number = parse_number(text); number && *number != CGP_UNLIMITED) {
         set(key, qualifier, *number);
     } else {
-        throw invalid(about.name, text, "is not a whole number",
-                      fmt::format("give {} to {}, or max", about.least, about.most));
+        throw invalid(row.name, text, "is not a whole number",
+                      fmt::format("give {} to {}, or max", row.least, row.most));
     }
 }
 
@@ -157,7 +114,7 @@ std::optional<uint64_t> Limits::get(uint32_t key, uint64_t qualifier) const {
 uint32_t Limits::controllers() const {
     uint32_t controllers = 0;
     for (const Entry &entry : entries_)
-        controllers |= controller_of_limit(entry.key);
+        controllers |= limit_row(entry.key).controller;
     return controllers;
 }
 
@@ -169,13 +126,23 @@ void Limits::tighten(const Limits &ancestor) {
         record(CGP_LIMIT_CPU_PERIOD_USEC, ancestor.get(CGP_LIMIT_CPU_PERIOD_USEC));
     }
     for (const Entry &entry : ancestor.entries_) {
-        const Key &about = keys.at(entry.key - 1);
+        const LimitRow &row = limit_row(entry.key);
         const Entry *own = find(entry.key, entry.qualifier);
-        const bool binds = own == nullptr ? about.ceiling || about.kind == Kind::list
-                                          : about.ceiling && entry.value < own->value;
+        // A quota means nothing without its period, and has been dealt with.
+        const bool caps = row.role == ceiling && entry.key != CGP_LIMIT_CPU_QUOTA_USEC;
+        const bool binds =
+            own == nullptr ? caps || row.kind == LimitKind::list : caps && entry.value < own->value;
         if (binds)
             put(entry);
     }
+}
+
+std::optional<uint64_t> parse_kernel_limit(std::string_view text) {
+    text = trim(text);
+    if (text == "max" || text == "-1")
+        return CGP_UNLIMITED;
+    const auto value = parse_number(text);
+    return value && *value >= uint64_t{1} << 62 ? CGP_UNLIMITED : value;
 }
 
 std::string format_disk(uint64_t qualifier) {

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "model/ids.hpp"
-
-#include <cgplugin/cgplugin.h>
+#include "model/limit_table.hpp"
 
 #include <optional>
 
@@ -11,7 +10,6 @@ namespace cgp {
 
 // nullptr for a key that is not known.
 const char *limit_name(uint32_t key);
-uint32_t controller_of_limit(uint32_t key);
 
 constexpr uint64_t default_weight = 100;
 constexpr uint64_t default_cpu_period_usec = 100000;
@@ -45,6 +43,8 @@ private:
     std::vector<Entry> entries_;
 };
 
+// A limit as the kernel prints it: "max", -1 and v1's page-rounded maximum are CGP_UNLIMITED.
+std::optional<uint64_t> parse_kernel_limit(std::string_view text);
 // A disk's qualifier as the kernel writes it, "8:0", and back.
 std::string format_disk(uint64_t qualifier);
 std::optional<uint64_t> parse_disk(std::string_view text);

@@ -1,11 +1,11 @@
 #include "model/mounts.hpp"
 
+#include "base/text.hpp"
 #include "model/controllers.hpp"
 #include "model/error.hpp"
 #include "model/names.hpp"
-#include "model/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -49,15 +49,19 @@ std::vector<Mount> parse_mounts(std::string_view mountinfo) {
         const std::string_view options = kind.back();
         mount.controllers =
             mount.v2 ? uint32_t{CGP_CONTROLLER_UNIFIED} : parse_controllers(options);
-        mount.local_memory_events = options.find("memory_localevents") != std::string_view::npos;
-        mount.local_pids_events = options.find("pids_localevents") != std::string_view::npos;
+        const auto has = [&](const char *option) {
+            return options.find(option) != std::string_view::npos;
+        };
+        mount.memory_localevents = has("memory_localevents");
+        mount.pids_localevents = has("pids_localevents");
+        mount.memory_hugetlb_accounting = has("memory_hugetlb_accounting");
         if (mount.controllers != 0)
             mounts.push_back(std::move(mount));
     }
     return mounts;
 }
 
-uint32_t hierarchy_of(const std::vector<Mount> &mounts) {
+uint32_t host_hierarchy(const std::vector<Mount> &mounts) {
     const bool v2 = std::any_of(mounts.begin(), mounts.end(), [](auto &m) { return m.v2; });
     // A container's name=systemd mount does not make a v2 host hybrid.
     const bool v1 = std::any_of(mounts.begin(), mounts.end(), [&](auto &m) {
@@ -66,8 +70,8 @@ uint32_t hierarchy_of(const std::vector<Mount> &mounts) {
     return (v1 ? CGP_HIERARCHY_V1 : 0) | (v2 ? CGP_HIERARCHY_V2 : 0);
 }
 
-std::vector<Mount> hierarchies(const std::vector<Mount> &mounts) {
-    const bool v2_only = hierarchy_of(mounts) == CGP_HIERARCHY_V2;
+std::vector<Mount> one_per_hierarchy(const std::vector<Mount> &mounts) {
+    const bool v2_only = host_hierarchy(mounts) == CGP_HIERARCHY_V2;
     std::vector<Mount> kinds;
     uint32_t seen = 0;
     for (const bool v2 : {false, true}) {

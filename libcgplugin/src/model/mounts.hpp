@@ -1,7 +1,8 @@
 // Where cgroups are mounted and where a process is in them, from the text of /proc.
 #pragma once
 
-#include <cstdint>
+#include "model/controllers.hpp"
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,16 +15,23 @@ struct Mount {
     uint32_t controllers = 0; // on v2, only CGP_CONTROLLER_UNIFIED
     std::string point;
     std::string root; // the cgroup that appears at `point`
-    bool local_memory_events = false;
-    bool local_pids_events = false;
+    // Mount options of v2.
+    bool memory_localevents = false;
+    bool pids_localevents = false;
+    bool memory_hugetlb_accounting = false;
+
+    // Whether systemd moves a unit's processes in this hierarchy.
+    bool managed_by_systemd() const { return v2 || (controllers & systemd_manages_on_v1) != 0; }
+    // Whether systemd tells by it which unit a process belongs to.
+    bool tracks_units() const { return v2 || (controllers & CGP_CONTROLLER_SYSTEMD) != 0; }
 };
 
 // The visible cgroup mounts in /proc/PID/mountinfo that hold a known controller.
 std::vector<Mount> parse_mounts(std::string_view mountinfo);
 // CGP_HIERARCHY_*, or 0 without a mount.
-uint32_t hierarchy_of(const std::vector<Mount> &mounts);
+uint32_t host_hierarchy(const std::vector<Mount> &mounts);
 // One mount for each hierarchy, v2 last.
-std::vector<Mount> hierarchies(const std::vector<Mount> &mounts);
+std::vector<Mount> one_per_hierarchy(const std::vector<Mount> &mounts);
 // "/sys/fs/cgroup/memory/jobs" as "/jobs".
 std::string as_cgroup_path(const std::vector<Mount> &mounts, const std::string &path);
 // The widest mount of `kind`'s hierarchy in which the cgroup `path` appears.

@@ -1,8 +1,8 @@
 #include "model/names.hpp"
 
+#include "base/text.hpp"
 #include "model/controllers.hpp"
 #include "model/error.hpp"
-#include "model/text.hpp"
 
 #include <algorithm>
 #include <array>
@@ -15,7 +15,7 @@ constexpr size_t longest_path = 4000;
 
 bool is_control_file(std::string_view name) {
     constexpr std::array plain{"tasks", "notify_on_release", "release_agent"};
-    // These own files without being controllers of ours.
+    // Prefixes of control files that belong to no controller of ours.
     constexpr std::array prefixes{"cgroup", "irq", "dmem"};
     if (std::find(plain.begin(), plain.end(), name) != plain.end())
         return true;
@@ -66,39 +66,6 @@ std::string clean_path(std::string_view path) {
         result = join(result, name);
     }
     return result;
-}
-
-std::string join(std::string_view parent, std::string_view child) {
-    std::string result;
-    result.reserve(parent.size() + 1 + child.size());
-    result += parent;
-    if (!parent.empty() && !child.empty() && parent.back() != '/')
-        result += '/';
-    result += child;
-    return result;
-}
-
-std::string_view parent_of(std::string_view path) {
-    const size_t slash = path.rfind('/');
-    return path.substr(0, slash == std::string_view::npos ? 0 : std::max<size_t>(slash, 1));
-}
-
-std::string_view last_of(std::string_view path) {
-    return path.substr(path.rfind('/') + 1);
-}
-
-bool within(std::string_view path, std::string_view top) {
-    if (top.empty())
-        return true;
-    // The kernel shows a cgroup outside our namespace as "/../x".
-    if (top == "/")
-        return path.starts_with('/') && !within(path, "/..");
-    return path.starts_with(top) && (path.size() == top.size() || path[top.size()] == '/');
-}
-
-std::string_view below(std::string_view path, std::string_view top) {
-    path.remove_prefix(top.size());
-    return path.substr(path.starts_with('/') ? 1 : 0);
 }
 
 } // namespace cgp

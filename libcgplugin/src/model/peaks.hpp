@@ -1,4 +1,4 @@
-// Peaks that the kernel does not keep, from one sample to the next. See doc/accounting.md.
+// Peaks that the kernel does not keep. See doc/accounting.md.
 #pragma once
 
 #include "model/stats.hpp"
@@ -12,37 +12,42 @@ struct PageSizes {
     uint64_t huge = 0; // of a transparent huge page
 };
 
+// Whether the probe's counts from before and after a sample fit it. `lag` is how far memory.stat
+// may be behind.
+bool probe_agrees(const Probed &before, const Sample &sample, const Probed &after, uint64_t lag);
+
 class Peaks {
 public:
-    // Adds to `sample` each peak that it lacks and that its other figures allow.
-    void observe(Sample &sample, PageSizes pages);
+    // Adds to `sample` each peak that it lacks and that its other statistics allow.
+    void observe(Sample &sample);
+    // One process held that much. It may include files that others pay for, so it counts only
+    // where there is nothing but samples.
+    void record_max_rss(uint64_t bytes) { max_rss_ = std::max(max_rss_, bytes); }
 
-    // The stored form. Fields are only ever appended.
-    std::vector<uint64_t> save() const;
+    bool trusts_probe() const { return state_[probe_wrong] == 0; }
+    void distrust_probe() { state_[probe_wrong] = 1; }
+
+    std::vector<uint64_t> save() const { return {state_.begin(), state_.end()}; }
     // Takes in what another handle has seen.
     void merge(const std::vector<uint64_t> &numbers);
 
 private:
-    void observe_own(Sample &sample, PageSizes pages);
+    void observe_memory(Sample &sample, const LruSizes &lists);
 
+    // Positions in the stored form. Each number only ever rises.
     enum Field {
         charged,
         swap,
         charged_and_swap,
         hugetlb,
         pids,
-        own_floor,   // the own peak was at least this ...
-        own_ceiling, // ... and at most this
-        last_own,
-        last_other,
-        last_peak,
-        last_faults,
-        last_huge_faults,
-        last_reclaims,
-        last_charges,
+        own,
+        resident = 14, // 6 to 13 hold other things in format version 1
+        probe_wrong,
         field_count
     };
     std::array<uint64_t, field_count> state_{};
+    uint64_t max_rss_ = 0;
 };
 
 } // namespace cgp

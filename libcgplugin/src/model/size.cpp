@@ -1,9 +1,9 @@
 #include "model/size.hpp"
 
+#include "base/text.hpp"
 #include "model/error.hpp"
-#include "model/text.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

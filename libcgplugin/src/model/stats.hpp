@@ -1,7 +1,8 @@
 // One sample of a group. A statistic is present or absent.
 #pragma once
 
-#include <cgplugin/cgplugin.h>
+#include "model/memory.hpp"
+#include "model/stat_table.hpp"
 
 #include <array>
 #include <optional>
@@ -14,7 +15,7 @@ const char *quality_name(uint32_t quality);
 
 class Stats {
 public:
-    static constexpr uint32_t last_key = CGP_STAT_DYING_GROUPS;
+    static constexpr uint32_t last_key = std::size(stat_table);
 
     void set(uint32_t key, std::optional<uint64_t> value, uint8_t quality = CGP_QUALITY_EXACT) {
         values_.at(key) = value.value_or(0);
@@ -37,19 +38,26 @@ private:
     std::array<uint8_t, last_key + 1> qualities_{};
 };
 
-// What a backend reads: the statistics, and the evidence that the own peak is estimated from.
+// What the controllers read: the statistics, and what the memory peaks are made from.
 struct Sample : Stats {
-    std::optional<uint64_t> huge_faults; // faults served with a transparent huge page
-    uint64_t reclaims = 0;               // grows whenever a limit forces cache out
-    uint64_t charges = 0;                // times that a page was charged; v1 only
-    uint64_t socket_bytes = 0;
+    std::optional<LruSizes> lists;
+    std::optional<Probed> probed;
+    std::optional<uint64_t> limit_at_kill; // the memory limit, if a process was killed under it
+    uint64_t charged_hugetlb = 0;          // hugetlb pages that count toward the memory limit
 
-    // On both versions `anon` includes transparent huge pages, and `file` includes `shmem`.
-    void set_memory(uint64_t anon, uint64_t shmem, uint64_t file) {
+    // On both versions `anon` includes transparent huge pages, and `file` includes shared memory.
+    void set_memory(const LruSizes &found, uint64_t anon, uint64_t file) {
+        lists = found;
+        set(CGP_STAT_MEMORY_OWN_BYTES, found.own());
+        set(CGP_STAT_MEMORY_RESIDENT_BYTES, found.resident(),
+            bounds_meet(found.least_resident(), found.resident()) ? CGP_QUALITY_EXACT
+                                                                  : CGP_QUALITY_UPPER_BOUND);
         set(CGP_STAT_MEMORY_ANON_BYTES, anon);
-        set(CGP_STAT_MEMORY_SHMEM_BYTES, shmem);
-        set(CGP_STAT_MEMORY_OWN_BYTES, anon + shmem);
-        set(CGP_STAT_MEMORY_CACHE_BYTES, file > shmem ? file - shmem : 0);
+        set(CGP_STAT_MEMORY_SHMEM_BYTES, found.shmem);
+        // Locked files are own memory, and no cache.
+        set(CGP_STAT_MEMORY_CACHE_BYTES,
+            minus(file, found.shmem +
+                            std::min(found.unevictable, minus(found.own(), anon + found.shmem))));
     }
 };
 

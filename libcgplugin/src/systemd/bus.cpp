@@ -4,16 +4,16 @@
 
 #include "model/error.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cerrno>
+#include <sys/socket.h>
 #include <unistd.h>
 
 namespace cgp::systemd {
 namespace {
 
 constexpr const char *service = "org.freedesktop.systemd1";
-constexpr const char *manager = "/org/freedesktop/systemd1";
 constexpr const char *manager_interface = "org.freedesktop.systemd1.Manager";
 
 sd_bus *disconnect(sd_bus *bus) {
@@ -26,7 +26,7 @@ Error timed_out() {
             "check systemctl list-jobs, or allow a longer timeout"};
 }
 
-int note_finished_job(sd_bus_message *message, void *jobs, sd_bus_error * /*error*/) noexcept {
+int record_finished_job(sd_bus_message *message, void *jobs, sd_bus_error * /*error*/) noexcept {
     uint32_t id = 0;
     const char *job = nullptr;
     const char *unit = nullptr;
@@ -49,23 +49,24 @@ void check(int result) {
             .explained(CGP_E_SYSTEM, "check that D-Bus runs (systemctl status dbus)");
 }
 
-Bus::Bus(Deadline deadline) : deadline_(deadline), bus_(nullptr, disconnect) {
+Bus::Bus(Deadline deadline, bool system) : deadline_(deadline), bus_(nullptr, disconnect) {
     const bool root = ::geteuid() == 0;
     sd_bus *bus = nullptr;
-    const int result = root ? sd().open_system(&bus) : sd().open_user(&bus);
+    const int result = root || system ? sd().open_system(&bus) : sd().open_user(&bus);
     bus_.reset(bus);
     if (result < 0)
         throw os_error(-result, "cannot reach systemd to ask for a delegated cgroup")
             .explained(CGP_E_NOT_DELEGATED,
-                       root ? "start D-Bus (systemctl start dbus), or name a root to work below"
-                            : "log in through a session that has a user manager (or: loginctl "
-                              "enable-linger), or run as root");
+                       root || system
+                           ? "start D-Bus (systemctl start dbus), or name a root to work below"
+                           : "log in through a session that has a user manager (or: loginctl "
+                             "enable-linger), or run as root");
 }
 
 Message Bus::manager_call(const char *method) {
     sd_bus_message *call = nullptr;
-    check(sd().message_new_method_call(bus_.get(), &call, service, manager, manager_interface,
-                                       method));
+    check(sd().message_new_method_call(bus_.get(), &call, service, manager_object,
+                                       manager_interface, method));
     return {call, sd().message_unref};
 }
 
@@ -90,8 +91,8 @@ Message Bus::send(const Message &call, const char *tolerated) {
 std::string Bus::run_job(const Message &call, const char *tolerated) {
     // Listening starts before the call, or a quick job would be missed.
     sd_bus_slot *slot = nullptr;
-    check(sd().match_signal_async(bus_.get(), &slot, service, manager, manager_interface,
-                                  "JobRemoved", note_finished_job, nullptr, &finished_jobs_));
+    check(sd().match_signal_async(bus_.get(), &slot, service, manager_object, manager_interface,
+                                  "JobRemoved", record_finished_job, nullptr, &finished_jobs_));
     const std::unique_ptr<sd_bus_slot, sd_bus_slot *(*)(sd_bus_slot *)> owner(slot,
                                                                               sd().slot_unref);
     const Message reply = send(call, tolerated);
@@ -130,6 +131,44 @@ bool Bus::flag(const std::string &object, const char *interface, const char *nam
     int value = 0;
     check(sd().message_read(property(object, interface, name).get(), "v", "b", &value));
     return value != 0;
+}
+
+uint64_t Bus::number(const std::string &object, const char *interface, const char *name) {
+    uint64_t value = 0;
+    check(sd().message_read(property(object, interface, name).get(), "v", "t", &value));
+    return value;
+}
+
+std::vector<std::string> Bus::list(const std::string &object, const char *interface,
+                                   const char *name) {
+    const Message reply = property(object, interface, name);
+    check(sd().message_enter_container(reply.get(), 'v', "as"));
+    check(sd().message_enter_container(reply.get(), 'a', "s"));
+    std::vector<std::string> values;
+    for (const char *value = nullptr;;) {
+        const int result = sd().message_read(reply.get(), "s", &value);
+        check(result);
+        if (result == 0)
+            return values;
+        values.emplace_back(value);
+    }
+}
+
+bool Bus::has_pairs(const std::string &object, const char *interface, const char *name) {
+    const Message reply = property(object, interface, name);
+    check(sd().message_enter_container(reply.get(), 'v', "a(ss)"));
+    check(sd().message_enter_container(reply.get(), 'a', "(ss)"));
+    const int found = sd().message_enter_container(reply.get(), 'r', "ss");
+    check(found);
+    return found > 0;
+}
+
+bool Bus::shares_pid_namespace() {
+    // The kernel gives 0 for a peer that the caller's namespace does not hold.
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    return ::getsockopt(sd().get_fd(bus_.get()), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           peer.pid > 0;
 }
 
 } // namespace cgp::systemd

@@ -3,23 +3,27 @@
 
 #ifdef CGP_HAVE_SYSTEMD
 
-#include "sys/deadline.hpp"
+#include "base/deadline.hpp"
 #include "systemd/library.hpp"
 
 #include <map>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace cgp::systemd {
 
 using Message = std::unique_ptr<sd_bus_message, sd_bus_message *(*)(sd_bus_message *)>;
+
+inline constexpr const char *manager_object = "/org/freedesktop/systemd1";
 
 // Throws on one of sd-bus's negative results.
 void check(int result);
 
 class Bus {
 public:
-    explicit Bus(Deadline deadline);
+    // The system's for root and with `system`, else the user's.
+    explicit Bus(Deadline deadline, bool system = false);
     Bus(const Bus &) = delete;
     Bus &operator=(const Bus &) = delete;
 
@@ -32,6 +36,14 @@ public:
 
     std::string text(const std::string &object, const char *interface, const char *name);
     bool flag(const std::string &object, const char *interface, const char *name);
+    uint64_t number(const std::string &object, const char *interface, const char *name);
+    std::vector<std::string> list(const std::string &object, const char *interface,
+                                  const char *name);
+    // Whether a list of pairs of strings has any.
+    bool has_pairs(const std::string &object, const char *interface, const char *name);
+
+    // Whether a pid means the same process to systemd as to the caller.
+    bool shares_pid_namespace();
 
 private:
     Message property(const std::string &object, const char *interface, const char *name);

@@ -4,7 +4,7 @@
 
 #include "model/error.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <dlfcn.h>
 

@@ -22,9 +22,11 @@ struct SdBus {
     CGP_SD_BUS(close);
     CGP_SD_BUS(error_free);
     CGP_SD_BUS(error_has_name);
+    CGP_SD_BUS(get_fd);
     CGP_SD_BUS(match_signal_async);
     CGP_SD_BUS(message_append);
     CGP_SD_BUS(message_close_container);
+    CGP_SD_BUS(message_enter_container);
     CGP_SD_BUS(message_get_member);
     CGP_SD_BUS(message_new_method_call);
     CGP_SD_BUS(message_open_container);

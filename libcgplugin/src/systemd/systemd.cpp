@@ -1,12 +1,16 @@
 #include "systemd/systemd.hpp"
 
+#include "host/child.hpp"
 #include "model/error.hpp"
-#include "sys/child.hpp"
+#include "model/names.hpp"
 #include "systemd/bus.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <cstdlib>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <utility>
 
@@ -26,28 +30,58 @@ std::string object_of(const std::string &unit) {
     return std::unique_ptr<char, void (*)(void *)>(path, std::free).get();
 }
 
-Message transient_unit(Bus &bus, const Request &request, int32_t pid) {
+// "a.slice/a-b.slice" for "a-b.slice".
+std::string path_of_slice(const std::string &name) {
+    if (name.empty() || name == "-.slice")
+        return "";
+    std::string path;
+    for (size_t dash = name.find('-'); dash != std::string::npos; dash = name.find('-', dash + 1))
+        path = join(path, name.substr(0, dash) + ".slice");
+    return join(path, name);
+}
+
+// systemd keeps a transient unit in a file. It does not report a failed write, only that the unit
+// is not found, or is masked.
+void check_space(const std::string &unit) {
+    const std::string directory =
+        ::geteuid() == 0 ? "/run/systemd" : fmt::format("/run/user/{}/systemd", ::geteuid());
+    struct statvfs space {};
+    // A tmpfs without a limit gives 0 for its total.
+    if (::statvfs(directory.c_str(), &space) == 0 &&
+        ((space.f_blocks != 0 && space.f_bfree == 0) || (space.f_files != 0 && space.f_ffree == 0)))
+        throw os_error(ENOSPC, fmt::format("systemd cannot store the unit {}", unit), directory)
+            .explained(CGP_E_SYSTEM, "/run is full: delete files there, or enlarge it");
+}
+
+// `bound_to` is given for a unit that only holds controllers: the unit with which it ends, or
+// empty.
+Message transient_unit(Bus &bus, const Request &request, uint32_t pid,
+                       const std::optional<std::string> &bound_to) {
+    const char *description = bound_to
+                                  ? "Keeps jobs in their blkio and devices cgroups (libcgplugin)"
+                                  : "Batch jobs (libcgplugin)";
     Message call = bus.manager_call("StartTransientUnit");
     sd_bus_message *m = call.get();
     check(sd().message_append(m, "ss", request.unit.c_str(), "fail"));
     check(sd().message_open_container(m, 'a', "(sv)"));
-    check(sd().message_append(m, "(sv)", "Description", "s", "Batch jobs (libcgplugin)"));
+    check(sd().message_append(m, "(sv)", "Description", "s", description));
     check(sd().message_append(m, "(sv)", "Delegate", "b", 1));
-    check(sd().message_append(m, "(sv)", "TasksMax", "t", UINT64_MAX));
+    if (request.hold_controllers)
+        check(sd().message_append(m, "(sv)", "DelegateControllers", "as", 2, "blkio", "devices"));
+    check(sd().message_append(m, "(sv)", "TasksMax", "t", request.tasks_max));
     check(sd().message_append(m, "(sv)", "CollectMode", "s", "inactive-or-failed"));
     if (!request.slice.empty())
         check(sd().message_append(m, "(sv)", "Slice", "s", request.slice.c_str()));
+    if (bound_to && !bound_to->empty())
+        check(sd().message_append(m, "(sv)", "BindsTo", "as", 1, bound_to->c_str()));
     if (request.unit.ends_with(".scope")) {
-        check(sd().message_append(m, "(sv)", "PIDs", "au", 1, static_cast<uint32_t>(pid)));
+        check(sd().message_append(m, "(sv)", "PIDs", "au", 1, pid));
     } else {
-        check(sd().message_append(m, "(sv)", "ExecStart", "a(sasb)", 1, sleep_program(), 2, "sleep",
-                                  "infinity", 0));
-        // systemd would end every job with the keeper.
-        if (::geteuid() == 0)
-            check(sd().message_append(m, "(sv)", "OOMScoreAdjust", "i", -1000));
-        // Else the job ends while the child has yet to join the unit's cgroup, and it would fail to
-        // once that has children.
-        check(sd().message_append(m, "(sv)", "Type", "s", "exec"));
+        // Active without a process, since systemd would end every job with a main process.
+        check(sd().message_append(m, "(sv)", "Type", "s", "oneshot"));
+        check(sd().message_append(m, "(sv)", "RemainAfterExit", "b", 1));
+        check(sd().message_append(m, "(sv)", "ExecStart", "a(sasb)", 1,
+                                  coreutils_program("true").c_str(), 1, "true", 0));
     }
     check(sd().message_close_container(m));
     check(sd().message_append(m, "a(sa(sv))", 0));
@@ -55,25 +89,56 @@ Message transient_unit(Bus &bus, const Request &request, int32_t pid) {
 }
 
 // False if somebody else got there first.
-bool start(Bus &bus, const Request &request, bool has_unit_file) {
-    std::optional<Keeper> keeper;
-    if (request.keeper && request.unit.ends_with(".scope"))
-        keeper.emplace();
-    const Message call = has_unit_file
-                             ? bus.manager_call("StartUnit")
-                             : transient_unit(bus, request, keeper ? keeper->pid() : ::getpid());
-    if (has_unit_file)
-        check(sd().message_append(call.get(), "ss", request.unit.c_str(), "fail"));
+bool run_start_job(Bus &bus, const Message &call, const std::string &unit) {
     const std::string result = bus.run_job(call, "org.freedesktop.systemd1.UnitExists");
-    if (result.empty())
-        return false;
-    if (result != "done")
-        throw Error(CGP_E_SYSTEM,
-                    fmt::format("systemd could not start {}: {}", request.unit, result),
-                    fmt::format("see journalctl -u {}", request.unit));
+    if (!result.empty() && result != "done")
+        throw Error(CGP_E_SYSTEM, fmt::format("systemd could not start {}: {}", unit, result),
+                    fmt::format("see journalctl -u {}", unit));
+    return !result.empty();
+}
+
+bool start_transient(Bus &bus, const Request &request,
+                     const std::optional<std::string> &bound_to = std::nullopt) {
+    check_space(request.unit);
+    std::optional<Keeper> keeper;
+    if (request.keeper && request.unit.ends_with(".scope")) {
+        if (!bus.shares_pid_namespace())
+            throw Error(CGP_E_UNSUPPORTED,
+                        fmt::format("cannot start {} with a keeper from another PID namespace "
+                                    "than systemd's",
+                                    request.unit),
+                        "name a service, which needs no keeper, or run in the host's namespace");
+        keeper.emplace(request.unit);
+    }
+    // systemd takes 0 for the sender, whose pid the kernel translates into systemd's namespace.
+    const Message call = transient_unit(bus, request, keeper ? keeper->pid() : 0, bound_to);
+    try {
+        if (!run_start_job(bus, call, request.unit))
+            return false;
+    } catch (const Error &) {
+        check_space(request.unit);
+        throw;
+    }
     if (keeper)
         keeper->release();
     return true;
+}
+
+bool start(Bus &bus, const Request &request, const std::string &object) {
+    if (request.unit.ends_with(".scope") || bus.text(object, "Unit", "FragmentPath").empty())
+        return start_transient(bus, request);
+    const Message call = bus.manager_call("StartUnit");
+    check(sd().message_append(call.get(), "ss", request.unit.c_str(), "fail"));
+    return run_start_job(bus, call, request.unit);
+}
+
+// systemd removes a service's cgroup when its command exits. Setting any resource property brings
+// the cgroup back, and then it stays, empty or not, until the service is stopped.
+void realize_cgroup(Bus &bus, const std::string &unit) {
+    const Message call = bus.manager_call("SetUnitProperties");
+    check(
+        sd().message_append(call.get(), "sba(sv)", unit.c_str(), 1, 1, "TasksAccounting", "b", 1));
+    bus.send(call, "org.freedesktop.systemd1.NoSuchUnit");
 }
 
 } // namespace
@@ -82,7 +147,7 @@ bool available() {
     return ::access("/run/systemd/system", F_OK) == 0;
 }
 
-std::optional<bool> caller_is_delegated(Deadline deadline) {
+std::optional<OwnUnit> own_unit(Deadline deadline) {
     try {
         Bus bus(deadline);
         const Message call = bus.manager_call("GetUnitByPID");
@@ -90,10 +155,31 @@ std::optional<bool> caller_is_delegated(Deadline deadline) {
         const Message reply = bus.send(call);
         const char *object = nullptr;
         check(sd().message_read(reply.get(), "o", &object));
-        return bus.flag(object, interface_of(bus.text(object, "Unit", "Id")), "Delegate");
-    } catch (const Error &) {
+        const std::string name = bus.text(object, "Unit", "Id");
+        if (!name.ends_with(".scope") && !name.ends_with(".service"))
+            return std::nullopt;
+        return OwnUnit{name, bus.text(object, interface_of(name), "ControlGroup"),
+                       bus.flag(object, interface_of(name), "Delegate")};
+    } catch (const Error &error) {
+        // A slow manager is no sign that the caller is outside its units.
+        if (error.code() == CGP_E_TIMED_OUT)
+            throw;
         return std::nullopt;
     }
+}
+
+Slice slice_for_scope(const std::string &named, const std::optional<OwnUnit> &unit,
+                      Deadline deadline) {
+    Bus bus(deadline);
+    Slice slice{named};
+    if (named.empty() && unit)
+        slice.name = bus.text(object_of(unit->name), interface_of(unit->name), "Slice");
+    if (named.empty() && (slice.name.empty() || slice.name == "-.slice"))
+        slice.name = ::geteuid() == 0 ? "system.slice" : "";
+    slice.cgroup = join("/" + clean_path(bus.text(manager_object, "Manager", "ControlGroup")),
+                        path_of_slice(slice.name));
+    slice.default_tasks_max = bus.number(manager_object, "Manager", "DefaultTasksMax");
+    return slice;
 }
 
 Unit ensure_unit(const Request &request, Deadline deadline) {
@@ -107,12 +193,23 @@ Unit ensure_unit(const Request &request, Deadline deadline) {
     for (bool started = false;;) {
         const std::string state = bus.text(object, "Unit", "ActiveState");
         if (state == "active") {
-            if (!bus.flag(object, interface, "Delegate"))
+            // A unit that has ended since has no delegation either.
+            if (!bus.flag(object, interface, "Delegate") &&
+                bus.text(object, "Unit", "ActiveState") == "active" &&
+                !bus.flag(object, interface, "Delegate"))
                 throw Error(CGP_E_NOT_DELEGATED,
                             fmt::format("{} runs without delegation", request.unit),
                             "give it Delegate=yes, stop it, or choose another name");
+            std::string cgroup = bus.text(object, interface, "ControlGroup");
+            if (cgroup.empty() && request.look_only)
+                throw Error(CGP_E_GONE, fmt::format("{} has no cgroup", request.unit),
+                            "open it for writing first");
+            if (cgroup.empty() && bus.text(object, "Unit", "SubState") == "exited") {
+                realize_cgroup(bus, request.unit);
+                cgroup = bus.text(object, interface, "ControlGroup");
+            }
             // Empty if the unit has ended since.
-            if (std::string cgroup = bus.text(object, interface, "ControlGroup"); !cgroup.empty())
+            if (!cgroup.empty())
                 return {std::move(cgroup), started};
         } else if (request.look_only) {
             throw Error(CGP_E_GONE, fmt::format("{} does not run", request.unit), "check its name");
@@ -121,9 +218,7 @@ Unit ensure_unit(const Request &request, Deadline deadline) {
             check(sd().message_append(call.get(), "s", request.unit.c_str()));
             bus.send(call, "org.freedesktop.systemd1.NoSuchUnit");
         } else if (state == "inactive") {
-            const bool has_unit_file = request.unit.ends_with(".service") &&
-                                       !bus.text(object, "Unit", "FragmentPath").empty();
-            const bool again = std::exchange(started, start(bus, request, has_unit_file));
+            const bool again = std::exchange(started, start(bus, request, object));
             // Its job is done, so there is nothing to wait for, unless the unit keeps ending.
             if (started && !again)
                 continue;
@@ -134,19 +229,94 @@ Unit ensure_unit(const Request &request, Deadline deadline) {
     }
 }
 
+bool may_filter_devices(const std::string &cgroup, Deadline deadline) {
+    if (parent_of(cgroup).find("/user@") != std::string_view::npos)
+        return false;
+    const std::string unit(last_of(cgroup));
+    const std::string object = object_of(unit);
+    const char *interface = unit.ends_with(".slice") ? "Slice" : interface_of(unit);
+    Bus bus(deadline, true);
+    return bus.text(object, interface, "ControlGroup") != cgroup ||
+           bus.text(object, interface, "DevicePolicy") != "auto" ||
+           bus.has_pairs(object, interface, "DeviceAllow");
+}
+
+bool is_active(const std::string &unit, Deadline deadline) {
+    return Bus(deadline).text(object_of(unit), "Unit", "ActiveState") == "active";
+}
+
+void start_controllers_unit(Request request, const std::string &bound_to, Deadline deadline) {
+    request.hold_controllers = true;
+    Bus bus(deadline);
+    for (std::string state;
+         (state = bus.text(object_of(request.unit), "Unit", "ActiveState")) != "active";) {
+        if (state == "inactive" && start_transient(bus, request, bound_to))
+            return;
+        if (!deadline.pause())
+            throw Error(CGP_E_TIMED_OUT, fmt::format("{} stayed {}", request.unit, state),
+                        fmt::format("see systemctl status {}", request.unit));
+    }
+}
+
+// A running unit's delegation cannot be changed.
+void hold_controllers_beside(const std::string &unit, Deadline deadline) {
+    Bus bus(deadline);
+    const std::string object = object_of(unit);
+    const std::string slice = bus.text(object, interface_of(unit), "Slice");
+    if (slice == "system.slice" || slice == "-.slice")
+        return;
+    const auto has = bus.list(object, interface_of(unit), "DelegateControllers");
+    if (std::count(has.begin(), has.end(), "blkio") > 0 &&
+        std::count(has.begin(), has.end(), "devices") > 0)
+        return;
+    std::string name = fmt::format("cgplugin-controllers-{:.200}.service", unit);
+    std::replace(name.begin(), name.end(), '@', '-');
+    start_controllers_unit({name, slice}, unit, deadline);
+}
+
 #else
+
+namespace {
+
+Error not_built() {
+    return {CGP_E_UNSUPPORTED, "this build cannot talk to systemd",
+            "rebuild with libsystemd, or name a path as the root"};
+}
+
+} // namespace
 
 bool available() {
     return false;
 }
 
-std::optional<bool> caller_is_delegated(Deadline /*deadline*/) {
+std::optional<OwnUnit> own_unit(Deadline /*deadline*/) {
     return std::nullopt;
 }
 
-Unit ensure_unit(const Request &request, Deadline /*deadline*/) {
-    throw Error(CGP_E_UNSUPPORTED, fmt::format("this build cannot start {}", request.unit),
-                "rebuild with libsystemd, or name a path as the root");
+Slice slice_for_scope(const std::string & /*named*/, const std::optional<OwnUnit> & /*unit*/,
+                      Deadline /*deadline*/) {
+    throw not_built();
+}
+
+Unit ensure_unit(const Request & /*request*/, Deadline /*deadline*/) {
+    throw not_built();
+}
+
+bool may_filter_devices(const std::string & /*cgroup*/, Deadline /*deadline*/) {
+    throw not_built();
+}
+
+bool is_active(const std::string & /*unit*/, Deadline /*deadline*/) {
+    throw not_built();
+}
+
+void start_controllers_unit(Request /*request*/, const std::string & /*bound_to*/,
+                            Deadline /*deadline*/) {
+    throw not_built();
+}
+
+void hold_controllers_beside(const std::string & /*unit*/, Deadline /*deadline*/) {
+    throw not_built();
 }
 
 #endif

@@ -11,10 +11,14 @@
  *            shmem SIZE        the same in shared memory
  *            hugetlb SIZE    * map huge pages, touch and hold them
  *            spike SIZE        touch anonymous memory and free it at once
+ *            lazy SIZE         touch anonymous memory and give it back with MADV_FREE
  *            free              release all that is held
  * Files      write PATH SIZE   write and sync a file, which leaves clean file cache
  *            direct PATH SIZE  write past the cache; PATH may be a disk
  *            read PATH         read a file to its end
+ *            map PATH          map a file, read every page and hold it
+ *            lock PATH         the same with mlock
+ *            scan PATH SECONDS map a file, and read pages all over it for that long
  *            delete PATH
  *            cat PATH          copy a file to standard output
  *            put PATH TEXT   * write TEXT to a file that exists, such as a control file
@@ -94,8 +98,7 @@ static double number(void) {
     return *unit ? value * (double)(1L << 10 * (found - units + 1)) : value;
 }
 
-static char *map(size_t size, int flags) {
-    char *start = mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+static char *keep(char *start, size_t size) {
     if (start == MAP_FAILED)
         return NULL;
     if (held_count == MOST_HELD)
@@ -103,6 +106,10 @@ static char *map(size_t size, int flags) {
     held[held_count].start = start;
     held[held_count++].size = size;
     return start;
+}
+
+static char *map(size_t size, int flags) {
+    return keep(mmap(NULL, size, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0), size);
 }
 
 static void fill(char *start, size_t size, int advice) {
@@ -157,6 +164,34 @@ static void read_file(FILE *copy) {
             fwrite(block, 1, (size_t)count, copy);
     }
     close(file);
+}
+
+static char *map_file(size_t *size) {
+    const char *path = word();
+    const int file = open(path, O_RDONLY);
+    struct stat status = {0};
+    need(file >= 0 && fstat(file, &status) == 0, path);
+    *size = (size_t)status.st_size;
+    char *start = keep(mmap(NULL, *size, PROT_READ, MAP_SHARED, file, 0), *size);
+    need(start != NULL, path);
+    close(file);
+    return start;
+}
+
+static void hold_file(int locked) {
+    size_t size = 0;
+    const volatile char *start = map_file(&size);
+    need(!locked || mlock((const char *)start, size) == 0, "mlock");
+    for (size_t at = 0; at < size; at += PAGE)
+        (void)start[at];
+}
+
+static void scan_file(void) {
+    size_t size = 0;
+    const volatile char *start = map_file(&size);
+    const time_t end = time(NULL) + (time_t)number();
+    for (size_t turn = 0; time(NULL) < end; turn++)
+        (void)start[turn * 7919 % (size / PAGE) * PAGE];
 }
 
 static void put(void) {
@@ -269,6 +304,10 @@ static int use_memory(const char *action) {
         hold(MAP_PRIVATE, MADV_NOHUGEPAGE);
         if (IS("spike"))
             release_last();
+    } else if (IS("lazy")) {
+        hold(MAP_PRIVATE, MADV_NOHUGEPAGE);
+        need(madvise(held[held_count - 1].start, held[held_count - 1].size, MADV_FREE) == 0,
+             action);
     } else if (IS("thp"))
         hold(MAP_PRIVATE, MADV_HUGEPAGE);
     else if (IS("shmem"))
@@ -288,6 +327,10 @@ static int use_files(const char *action) {
         write_file(IS("direct") ? O_DIRECT : 0);
     else if (IS("read") || IS("cat"))
         read_file(IS("cat") ? stdout : NULL);
+    else if (IS("map") || IS("lock"))
+        hold_file(IS("lock"));
+    else if (IS("scan"))
+        scan_file();
     else if (IS("delete"))
         need(unlink(word()) == 0, action);
     else if (IS("put"))

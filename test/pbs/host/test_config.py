@@ -85,10 +85,21 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tool, encoding):
     ({"memory": {"reserve_percent": 2.5}}, "is cut to 2"),
     ({"periodic_resc_update": False}, "cannot enforce cput"),
     ({"devices": ON}, "c *:* rwm"),
+    ({"launch_guard": False}, "runs unconfined"),
     ({"devices": {"enabled": True, "allow": [["mic/scif", "rw"]]}}, "/dev/mic/scif")])
 def test_doubtful_settings_draw_one_warning(tool, changes, words):
     assert sum(words in text for text in tool.explain(changed(**changes))["warnings"]) == 1
     assert not any(words in text for text in tool.explain(SHIPPED)["warnings"])
+
+
+def test_a_rule_that_only_lets_jobs_make_nodes_draws_no_warning(tool):
+    config = changed(devices={"enabled": True, "allow": ["c *:* m", "b *:* m", "c 1:3 rw"]})
+    assert not any("*:*" in text for text in tool.explain(config)["warnings"])
+
+
+def test_usage_is_reported_and_a_healthy_host_comes_back_by_default(tool):
+    config = tool.explain({"cgroup": {"cpuacct": ON}})["config"]
+    assert config["periodic_resc_update"] and config["online_offlined_nodes"]
 
 
 def test_the_text_shows_the_same_as_the_json(tool):

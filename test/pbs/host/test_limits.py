@@ -30,9 +30,9 @@ def test_a_host_publishes_what_the_stock_hook_does(tool, config, ncpus, mem, vme
 def test_numa_vnodes_share_the_reserve_and_the_swap(tool):
     pbs_hardware.two_sockets(tool.root, (2062180, 1951460))
     node = tool.explain(NUMA)["node"]
-    assert [(v["name"], v["ncpus"], v["mem_bytes"] / MB, v["vmem_bytes"] / MB, v["ngpus"])
+    assert [(v["name"], v["ncpus"], v["mem_bytes"] / MB, v["vmem_bytes"] / MB)
             for v in node["vnodes"]] == [
-        ("node1", 0, 0, 0, 0), ("node1[0]", 2, 1500, 1722, 0), ("node1[1]", 2, 1392, 1614, 0)]
+        ("node1", 0, 0, 0), ("node1[0]", 2, 1500, 1722), ("node1[1]", 2, 1392, 1614)]
     assert memory_and_swap(node) == (3036225536, 3503890432 - 3036225536)
 
 
@@ -69,7 +69,6 @@ def test_the_keys_of_a_file_say_whether_the_memsw_default_is_swap(tool, keys, is
 @pytest.mark.parametrize("config, chunk, cause", [
     (MEMSW, "ncpus=1:vmem=100mb", "less than the default mem"),
     (MEMSW, "mem=200mb:vmem=100mb", "less than mem"),
-    (MEMSW, "mem=20mb:vmem=63mb", "request 64mb or more"),
     (MEMSW, "mem=1gb:vmem=9gb", "vmem of 9"),
     (OLDER, "mem=100mb:vmem=200mb", "no swap for jobs"),
     (SHIPPED, "mem=4gb", "that this host has for jobs"),
@@ -77,7 +76,6 @@ def test_the_keys_of_a_file_say_whether_the_memsw_default_is_swap(tool, keys, is
     (changed(memory={"default": 0}), "ncpus=1", "request mem"),
     (changed(cpuset={"allow_zero_cpus": False}), "mem=1gb", "allow_zero_cpus"),
     (SHIPPED, "ncpus=5", "CPU"),
-    (SHIPPED, "ncpus=1:ngpus=1", "manages no GPU"),
     (changed(memory={"reserve_amount": "1TB"}), "ncpus=1", "reserves all"),
 ])
 def test_a_job_that_cannot_fit_is_refused_with_the_cause(tool, config, chunk, cause):
@@ -167,3 +165,53 @@ def test_externally_managed_gpus_are_neither_discovered_nor_counted(tool):
     assert result["job"]["accelerators"] == result["job"]["environment"] == []
     assert not calls.exists()
     assert tool.explain(config, host="node2")["node"]["ngpus"] == 1
+
+
+@pytest.mark.parametrize("config", [SHIPPED, DEVICES])
+def test_ngpus_is_the_sites_where_the_hook_finds_no_gpu(tool, config):
+    result = tool.explain(config, job="(node1:ncpus=1:ngpus=3:nmics=1)")
+    assert (result["node"]["ngpus"], result["node"]["nmics"]) == (None, None)
+    assert result["job"]["accelerators"] == []
+
+
+@pytest.mark.parametrize("host, vnodes, cpus", [
+    ("node1", "(node1.example.org:ncpus=2)+(node10.example.org:ncpus=1)", "0,2"),
+    ("node1.example.org", "(node1[1]:ncpus=1)", "4"),
+    ("node1.a", "(node1.a:ncpus=1)+(node1.b:ncpus=2)", "0")])
+def test_a_host_is_known_with_and_without_its_domain(tool, host, vnodes, cpus):
+    job = tool.explain(changed(run_only_on_hosts=["node1"]), host=host, job=vnodes)["job"]
+    assert job["cpus"] == cpus
+
+
+GPU_MEMORY = [(0, 95)] + [(0, 0)] * 7
+FENCED = changed(DEVICES, cpuset={"mem_fences": True}, memory={"reserve_amount": 0})
+
+
+def test_a_gpus_memory_is_not_the_hosts_but_cxl_memory_is(tool):
+    pbs_hardware.numa_nodes(tool.root, [(72, 478), *GPU_MEMORY, (0, 64)])
+    pbs_hardware.nvidia(tool.root, [0])
+    pbs_hardware.nvidia_driver(tool.root, [1])
+    assert tool.explain(FENCED)["node"]["memory_max_bytes"] == (478 + 64) << 30
+    vnodes = tool.explain(changed(FENCED, vnode_per_numa_node=True))["node"]["vnodes"]
+    assert {vnode["name"]: vnode["mem_bytes"] + MB >> 30 for vnode in vnodes
+            if vnode["mem_bytes"]} == {"node1[0]": 478, "node1[9]": 64}
+
+
+def test_a_fenced_job_gets_the_memory_of_its_own_gpus_only(tool):
+    pbs_hardware.numa_nodes(tool.root, [(72, 119)] * 4 + GPU_MEMORY * 4)
+    pbs_hardware.nvidia(tool.root, range(4))
+    pbs_hardware.nvidia_driver(tool.root, [4, 12, 20, 28])
+    assert tool.job(FENCED, "ncpus=1")["mems"] == "0"
+    assert tool.job(FENCED, "ncpus=2:ngpus=2")["mems"] == "0-1,4,12"
+    # The hook cannot tell which GPU a job uses if the site assigns them.
+    assert tool.job(changed(FENCED, ngpus_ext_managed=True), "ncpus=1")["mems"] == "0,4,12,20,28"
+
+
+@pytest.mark.parametrize("numa", [False, True])
+def test_huge_pages_of_any_size_are_not_counted_in_mem(tool, numa):
+    pbs_hardware.two_sockets(tool.root, (128 << 20, 128 << 20), huge_pages=65536)
+    for directory, pages in (("kernel/mm", 8), ("devices/system/node/node0", 8)):
+        pbs_hardware.put(tool.root, f"sys/{directory}/hugepages/hugepages-1048576kB/nr_hugepages",
+                         str(pages))
+    node = tool.explain(changed(vnode_per_numa_node=numa))["node"]
+    assert [round(node[f"{name}_bytes"] / 2**30) for name in ("mem", "hpmem")] == [119, 128]

@@ -40,6 +40,12 @@ def main():
     site.drain()
     site.finished(site.submit("true", "-J", "1-2", "-j", "oe", "-l", "select=ncpus=1:host=node1"))
 
+    job = site.start_job("ncpus=1:mem=50mb:vmem=50mb:host=node1", "", "-l",
+                         "cput=60,file=500kb")[0]
+    run("qsig", "-s", "suspend", job)
+    site.reaches(job, "S")
+    site.drain()
+
     site.add_hook("veto", "import pbs\npbs.event().reject('no')\n",
                   "event=execjob_launch,order=200")
     site.finished(site.submit("true", "-l", "select=ncpus=1:host=node1"))
@@ -48,6 +54,7 @@ def main():
     site.configure(NUMA)
     job = site.start_job("ncpus=1:mem=100mb:vnode=node1[0]+ncpus=1:mem=100mb:vnode=node2[0]+"
                          "ncpus=1:mem=100mb:vnode=node2[1]")[0]
+    until(lambda: site.job(job)["substate"] == 42, "the server knows that the job runs")
     run("pbs_release_nodes", "-j", job, "node2[1]")
     until(lambda: events("EXECJOB_RESIZE"), "the sister has resized the job")
     site.drain()

@@ -1,9 +1,12 @@
 """A hook that appends each event, as text, to /var/tmp/events.jsonl."""
 import json
+import os
+import re
 
 import pbs
 
-JOB_ATTRIBUTES = ("id", "exec_vnode", "euser", "substate", "Join_Path", "array_id", "schedselect")
+JOB_ATTRIBUTES = ("id", "exec_vnode", "euser", "egroup", "substate", "Join_Path", "array_id",
+                  "schedselect", "Job_Name", "session_id", "queue", "Exit_status", "jobdir")
 
 
 def strings(resources):
@@ -23,6 +26,10 @@ event = pbs.event()
 record = {"version": 1, "host": pbs.get_local_nodename(), "type": event.type,
           "name": next(name for name in dir(pbs)
                        if name.startswith("EXEC") and getattr(pbs, name) == event.type)}
+with open("/proc/self/cmdline") as command:
+    words = command.read().split("\0")
+record["input"] = re.sub(rf"recorder_{os.getpid()}\b", "{hook}_{pid}",
+                         words[words.index("-i") + 1].partition("/mom_priv/")[2])
 if hasattr(event, "job"):
     record["job"] = job_facts(event.job)
 if hasattr(event, "job_list"):

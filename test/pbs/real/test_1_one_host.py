@@ -8,6 +8,7 @@ import pytest
 
 import pbs_hardware
 import pbs_kernel as kernel
+from everyday_jobs import UNDER_PBS, near
 from frozen_disk import frozen_disk
 from pbs_cluster import WORK, run
 from pbs_site import size_in_bytes
@@ -34,9 +35,20 @@ def test_an_oom_kill_is_explained_and_usage_is_reported(site):
     used = job["resources_used"]
     assert (job["Exit_status"], output) == (0, "child: signal 9\n")
     assert errors.startswith("Cgroup memsw limit exceeded: ")
-    assert json.loads(used["diag_messages"].strip("'")) == {"node1": errors.strip()}
+    assert json.loads(used["diag_messages"].strip("'")) == {
+        "node1": errors.strip().replace("job's", "job")}
     assert 48 * MB < size_in_bytes(used["mem"]) <= size_in_bytes(used["vmem"]) <= 50 * MB
     assert "00:00:02" <= used["cput"] < "00:00:30"
+
+
+@pytest.mark.parametrize("name", UNDER_PBS)
+def test_everyday_jobs_are_billed_their_resident_peak(site, name):
+    site.configure(SHIPPED)
+    load = UNDER_PBS[name]
+    job, _, errors = site.run_job(f"ncpus=1:mem={load.limit}mb", load.command())
+    print(name, job["resources_used"]["mem"])
+    assert (job["Exit_status"], errors) == (0, "")
+    assert near(size_in_bytes(job["resources_used"]["mem"]), load.resident)
 
 
 def test_a_job_that_swaps_and_succeeds_is_not_told_of_a_limit(site):
@@ -44,34 +56,6 @@ def test_a_job_that_swaps_and_succeeds_is_not_told_of_a_limit(site):
     job, output, errors = site.run_job("ncpus=1:mem=50mb:vmem=400mb", "ulimit -v; load anon 100M")
     assert (job["Exit_status"], output, errors) == (0, "409600\n", "")
     assert job["resources_used"]["diag_messages"].strip("'") == "{}"
-
-
-def test_vmem_below_the_default_mem_puts_the_job_on_hold(site):
-    site.configure(MEMSW)
-    job = site.submit("true", "-l", "select=ncpus=1:vmem=100mb")
-    assert site.reaches(job, "H")["Hold_Types"] == "s"
-    assert "less than the default mem" in site.mom_log()
-    assert not kernel.groups_named(job) and site.state("node1") == {"free"}
-
-
-def test_limits_that_the_launch_hook_cannot_run_under_put_the_job_on_hold(site):
-    site.configure(MEMSW)
-    show = "grep -o 'jobid/.*' /proc/self/cgroup | sort -u"
-    # With this environment the launch hook takes seconds under emulation.
-    many = ",".join(f"V{number}=x" for number in range(2800))
-    site.qmgr("set hook pbs_cgroups alarm=80")
-    try:
-        site.await_hook_file("pbs_cgroups.HK", lambda text: "alarm=80" in text)
-        for limit, cause in ("file=1kb", "request 1mb or more"), ("pcput=1", "request 81 s or"):
-            job = site.submit(show, "-l", "select=ncpus=1", "-l", limit, "-v", many)
-            assert site.reaches(job, "HF")["Hold_Types"] == "s"
-            assert cause in site.mom_log() and not kernel.groups_named(job)
-        job = site.submit(show, "-l", "select=ncpus=1", "-l", "file=1mb,cput=00:01:21,pvmem=1gb",
-                          "-v", many)
-        site.finished(job)
-        assert site.output(job) == f"jobid/{job}\n"
-    finally:
-        site.qmgr("set hook pbs_cgroups alarm=90")
 
 
 def test_subjobs_tasks_and_attached_processes_are_confined(site):
@@ -94,7 +78,6 @@ def test_subjobs_tasks_and_attached_processes_are_confined(site):
 def test_a_gpu_opens_only_for_its_job_and_is_withdrawn_with_the_hardware(site, tmp_path):
     tool = pbs_hardware.nvidia_smi(tmp_path, 2)
     site.configure(changed(devices=ON, **{"nvidia-smi": str(tool)}))
-    calls = tool.with_name("calls").read_text()
     script = f'echo "[$CUDA_VISIBLE_DEVICES]"; {kernel.OPEN_GPUS}'
     for select, variable, opens in (("ngpus=1", "[GPU-0]", [True, False]),
                                     ("ngpus=1", "[GPU-1]", [False, True]),
@@ -103,7 +86,6 @@ def test_a_gpu_opens_only_for_its_job_and_is_withdrawn_with_the_hardware(site, t
         assert (output.split()[0], kernel.may_open(output)[:2]) == (variable, opens)
     site.drain()
     assert site.run_job("ncpus=1:ngpus=2", script)[1].split()[0] == "[GPU-0,GPU-1]"
-    assert tool.with_name("calls").read_text() == calls
     site.configure(SHIPPED)
     assert site.nodes()["node1"]["resources_available"]["ngpus"] == 0
 
@@ -142,9 +124,13 @@ def test_a_job_outlives_mom_and_a_bad_configuration(site):
     until(lambda: size_in_bytes(site.job(job)["resources_used"]["mem"]) > 30 * MB,
           "usage is reported")
     kernel.check_row(row, pid, job, config)
-    assert site.job(job)["job_state"] == "R" and site.state("node1") == {"free"}
+    assert site.job(job)["job_state"] == "R"
+    until(lambda: "offline" in site.state("node1"), "the host takes no new job")
+    assert "CF:2: use_hyperthreads" in site.nodes()["node1"]["comment"]
     site.drain()
     assert not kernel.groups_named(job)
+    site.configure(changed(online_nodes_min_delay=0))
+    until(lambda: site.state("node1") == {"free"}, "the host is back")
 
 
 def test_a_host_is_offline_while_an_orphan_cannot_be_killed(site):
@@ -172,15 +158,17 @@ def test_no_job_runs_if_the_library_breaks_before_launch(site):
                   "event=execjob_prologue")
     try:
         job = site.submit("touch ran-unconfined", "-l", "select=ncpus=1")
-        until(lambda: site.job(job).get("run_count", 0) > 1, "the job is tried again")
+        until(lambda: "offline" in site.state("node1"), "the host is offline")
+        site.reaches(job, "Q")
         assert re.search(rf"{job};cgplugin: launch failed on node1: .*cannot open", site.mom_log())
-        assert not (WORK / "ran-unconfined").exists() and "offline" not in site.state("node1")
+        assert not (WORK / "ran-unconfined").exists()
         site.drain()
     finally:
         site.delete_hook("breaker")
         hidden.rename(kernel.LIBRARY)
-    site.configure(changed(job_setup_timeout=0))
-    until(lambda: not kernel.groups_named(job), "its group is swept up")
+    site.configure(changed(job_setup_timeout=0, online_nodes_min_delay=0))
+    until(lambda: site.state("node1") == {"free"}, "the host is back")
+    assert not kernel.groups_named(job)
 
 
 def test_the_server_events_complete_mem_vmem_and_cgswap(site):

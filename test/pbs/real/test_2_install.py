@@ -6,7 +6,8 @@ import pytest
 
 import pbs_kernel as kernel
 from pbs_cluster import EXEC, run
-from pbs_tables import JOBS, MEMSW, SHIPPED
+from pbs_tables import JOBS, MEMSW, NUMA, SHIPPED
+from waiting import until
 
 STOCK = EXEC / "lib/python/altair/pbs_hooks/pbs_cgroups.PY"
 
@@ -40,6 +41,55 @@ def test_rollback_brings_back_the_hook_as_it_was(site, tmp_path):
     run("cgplugin-pbs", "rollback")
     assert before == (run("qmgr", "-c", "list hook pbs_cgroups"), exported("python"),
                       exported("config"))
+    site.install()
+
+
+def refusal(*arguments):
+    """What the tool says, having changed nothing."""
+    before = run("qmgr", "-c", "print hook")
+    result = subprocess.run(["cgplugin-pbs", *arguments], text=True, capture_output=True)
+    assert result.returncode == 1 and run("qmgr", "-c", "print hook") == before
+    return result.stderr
+
+
+def test_a_site_without_the_hook_keeps_its_ngpus_and_gets_its_vnodes_back(site):
+    def resources():
+        return {name: node["resources_available"] for name, node in site.nodes().items()}
+
+    site.configure(SHIPPED)
+    run("cgplugin-pbs", "rollback")
+    site.await_hook_file("pbs_cgroups.HK", lambda text: "enabled=false" in text)
+    site.qmgr("set node node1 resources_available.ngpus=3")
+    before = resources()
+    assert "hpmem" not in before["node1"]
+    site.start_job("ncpus=1")
+    assert "jobs run without a cgroup on node1" in refusal("install")
+    site.drain()
+
+    site.install()
+    site.configure(SHIPPED)
+    job = site.start_job("ncpus=1:ngpus=3")[0]
+    assert resources()["node1"]["ngpus"] == 3
+    assert "the cgroups of the jobs on node1" in refusal("rollback")
+    run("qsig", "-s", "suspend", job)
+    assert "jobs are suspended" in refusal("rollback")
+    site.drain()
+
+    site.configure(NUMA)
+    site.import_config("{")
+    until(lambda: "offline" in site.state("node1[1]"), "the host is offline")
+    run("cgplugin-pbs", "rollback")
+    site.await_hook_file("pbs_cgroups.HK", lambda text: "enabled=false" in text)
+    site.import_config(json.dumps(SHIPPED))
+    assert resources() == before
+    run("kill", "-HUP", site.mom_pid("node1"))
+    until(lambda: "node1[0]" in site.nodes(), "mom has reported what it remembers")
+    site.stop_mom("node1")
+    site.start_mom("node1")
+    run("cgplugin-pbs", "rollback")
+    assert site.run_job("ncpus=1", "true")[0]["Exit_status"] == 0
+    assert resources() == before and site.state("node1") == {"free"}
+    site.qmgr("unset node node1 resources_available.ngpus")
     site.install()
 
 

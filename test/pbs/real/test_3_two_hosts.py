@@ -1,12 +1,14 @@
 """NUMA vnodes and a second mom. They come last, since the server keeps both."""
 import json
+import shlex
+from pathlib import Path
 
 import pytest
 
 import pbs_kernel as kernel
-from pbs_cluster import WORK, run
-from pbs_site import size_in_bytes
-from pbs_tables import MB, NUMA, NUMA_JOBS
+from pbs_cluster import HOMES, WORK, run
+from pbs_site import SHOW_GROUP, size_in_bytes
+from pbs_tables import MB, NUMA, NUMA_JOBS, SHIPPED, changed
 from waiting import until
 
 
@@ -52,3 +54,44 @@ def test_releasing_a_vnode_shrinks_the_job_on_its_sister(two_hosts):
     assert kernel.status(pid, "Cpus_allowed_list") == "0"
     two_hosts.drain()
     assert not kernel.is_alive(pid)
+
+
+def test_a_sister_confines_and_freezes_tasks_under_small_limits(two_hosts):
+    note = WORK / next(two_hosts.names)
+    task = f"{{ ulimit -t; {SHOW_GROUP}; {kernel.LOCAL}/bin/load pid pause; }} >{note}"
+    job = two_hosts.start_job(
+        "ncpus=1:vnode=node1[0]+ncpus=1:mem=50mb:vmem=50mb:vnode=node2[0]",
+        f"pbsdsh -n 1 -- /bin/sh -c {shlex.quote(task)} &", "-l", "cput=60,file=500kb")[0]
+    until(lambda: note.exists() and "pid" in note.read_text(), "the task runs")
+    limit, group, _, pid = note.read_text().split()
+    assert (limit, group) == ("60", f"jobid/{job}")
+    until(lambda: two_hosts.job(job)["substate"] == 42, "the server knows that the job runs")
+    run("qsig", "-s", "suspend", job)
+    until(lambda: kernel.is_frozen(pid), "the task is frozen")
+    two_hosts.drain()
+    until(lambda: not kernel.is_alive(pid), "the task has ended")
+
+
+def test_a_job_that_a_sister_cannot_run_gets_a_user_hold(two_hosts):
+    job = two_hosts.submit("true", "-l",
+                           "select=ncpus=1:vnode=node1[0]+ncpus=1:vmem=100mb:vnode=node2[0]")
+    assert two_hosts.reaches(job, "H")["Hold_Types"] == "u"
+    assert f"{job};cgplugin: begin failed on node2: vmem of 100 MiB" in two_hosts.mom_log("node1")
+
+
+def test_a_host_that_the_server_knows_by_its_domain_name_has_one_vnode(two_hosts):
+    site, name = two_hosts, "node2.example.org"
+    site.stop_mom("node2")
+    site.qmgr("delete node node2[0]", "delete node node2[1]", "delete node node2")
+    hosts = Path("/etc/hosts")
+    hosts.write_text(hosts.read_text().replace(" node2\n", f" {name} node2\n"))
+    site.qmgr(f"create node {name}")
+    config = json.dumps(changed(SHIPPED, run_only_on_hosts=["node2"]))
+    (HOMES["node2"] / "mom_priv/hooks/pbs_cgroups.CF").write_text(config)
+    site.import_config(config)
+    site.start_mom("node2", vnode=name)
+    until(lambda: "hpmem" in site.nodes()[name]["resources_available"], "the host has published")
+    job = site.submit(SHOW_GROUP, "-l", f"select=ncpus=1:vnode={name}")
+    assert site.finished(job)["run_count"] == 1 and site.output(job) == f"jobid/{job}\n"
+    assert [vnode for vnode in site.nodes() if "node2" in vnode] == [name]
+    assert not list(HOMES["node2"].glob("mom_priv/config.d/*"))

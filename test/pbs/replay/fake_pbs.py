@@ -11,6 +11,8 @@ TYPES = {"EXECHOST_STARTUP": 8192, "EXECHOST_PERIODIC": 4096, "EXECJOB_BEGIN": 6
          "EXECJOB_POSTSUSPEND": 524288, "EXECJOB_PRERESUME": 1048576, "EXECJOB_EPILOGUE": 256,
          "EXECJOB_END": 512, "EXECJOB_ABORT": 262144, "QUEUEJOB": 1, "MODIFYJOB": 2}
 OFFLINE = 1
+JOB_ATTRIBUTES = ("id", "exec_vnode", "euser", "egroup", "Join_Path", "Job_Name", "session_id",
+                  "queue", "Account_Name", "Exit_status", "sandbox", "jobdir", "interactive")
 
 
 class Size(str):
@@ -35,6 +37,9 @@ class Resources:
     def __getitem__(self, name):
         return self.values.get(name)
 
+    def __str__(self):
+        return ",".join(f"{name}={value}" for name, value in self.values.items())
+
     def __setitem__(self, name, value):
         assert value is None or type(value) is RESOURCE_TYPES[name], (name, value)
         self.changes[name] = value
@@ -47,8 +52,8 @@ def make_module(record, home, server, answer):
     def make_job(facts):
         used = answer["used"].setdefault(facts["id"], {}) if writable else None
         return Object(
-            id=facts["id"], exec_vnode=facts["exec_vnode"], euser=facts["euser"],
-            substate=int(facts["substate"]), Join_Path=facts.get("Join_Path"),
+            **{name: facts.get(name) for name in JOB_ATTRIBUTES}, substate=int(facts["substate"]),
+            Variable_List=answer["variables"], is_checkpointed=lambda: False,
             Resource_List=Resources(facts["Resource_List"]),
             resources_used=Resources(facts["resources_used"], used),
             in_ms_mom=lambda: facts["in_ms_mom"], stdout_file=lambda: facts["stdout_file"],
@@ -57,6 +62,9 @@ def make_module(record, home, server, answer):
     def make_vnode(name, values=None):
         return Object(resources_available=Resources(
             values or {}, answer["available"].setdefault(name, {}) if writable else None))
+
+    def on_server(name):
+        return Object(name=name, Mom=name, **server[name]) if name in server else None
 
     def end(accepted, message=""):
         answer.update(accepted=accepted, message=message, env=getattr(event, "env", {}),
@@ -83,6 +91,6 @@ def make_module(record, home, server, answer):
         duration=Duration, hold_types=str, vnode=make_vnode, event=lambda: event,
         get_local_nodename=lambda: record["host"],
         get_pbs_conf=lambda: {"PBS_HOME": str(home), "PBS_MOM_HOME": ""},
-        server=lambda: Object(vnode=lambda name: Object(**server[name])),
+        server=lambda: Object(vnode=on_server, vnodes=lambda: map(on_server, server)),
         logmsg=lambda level, text: answer["log"].append(text),
         logjobmsg=lambda job, text: answer["log"].append(f"{job}: {text}"))

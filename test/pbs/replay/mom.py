@@ -14,9 +14,10 @@ from types import SimpleNamespace
 
 import fake_pbs
 import pbs_kernel as kernel
+from pbs_site import size_in_bytes
 from waiting import until
 
-HOOK = Path(os.environ["CGP_BUILD_DIR"], "adapters/pbs/hook.py")
+HOOK = Path(os.environ["CGP_SOURCE_DIR"], "adapters/pbs/pbs_cgroups.py")
 RECORDED = [json.loads(line) for line in Path(__file__).with_name("events.jsonl").open()]
 UID = 1000
 numbers = itertools.count(100)
@@ -41,6 +42,15 @@ def fork(work):
     return child
 
 
+def set_rlimits(wanted):
+    for name, limit in ("vmem", resource.RLIMIT_AS), ("file", resource.RLIMIT_FSIZE):
+        if name in wanted:
+            resource.setrlimit(limit, (size_in_bytes(wanted[name]),) * 2)
+    if "cput" in wanted:
+        hours, minutes, seconds = map(int, wanted["cput"].split(":"))
+        resource.setrlimit(resource.RLIMIT_CPU, (3600 * hours + 60 * minutes + seconds,) * 2)
+
+
 def recorded(kind):
     return copy.deepcopy(next(event for event in RECORDED
                               if event["name"].endswith(f"_{kind.upper()}")))
@@ -49,13 +59,15 @@ def recorded(kind):
 class Mom:
     def __init__(self, home):
         self.home = home
-        for folder in "aux", "spool", "mom_priv/hooks", "mom_priv/jobs":
+        for folder in "aux", "spool", "mom_priv/hooks/tmp", "mom_priv/jobs":
             (home / folder).mkdir(parents=True)
         self.config_file = home / "mom_priv/hooks/pbs_cgroups.CF"
         self.config_file.with_suffix(".HK").write_text("hook_name=pbs_cgroups\nalarm=90\n")
         self.data = home / "mom_priv/hooks/hook_data"
         self.library = kernel.LIBRARY
+        self.host = "node1"
         self.server = {"node1": {"state": 0, "comment": None}}
+        self.hook_dies = False
         self.jobs = {}  # id: what differs from the recorded job
         self.tasks = []
         self.log = []
@@ -66,19 +78,19 @@ class Mom:
     def start(self, config, **resources):
         self.configure(config)
         return self.must(self.play(
-            {**recorded("startup"), "host": "node1", "vnode_list": {"node1": resources}}))
+            {**recorded("startup"), "host": self.host, "vnode_list": {self.host: resources}}))
 
     def periodic(self, listed=None):
         facts = recorded("periodic")["job_list"][0]
         jobs = [{**facts, **self.jobs[job]} for job in (self.jobs if listed is None else listed)]
-        return self.must(self.play({**recorded("periodic"), "host": "node1", "job_list": jobs,
-                                    "vnode_list": {"node1": {}}}))
+        return self.must(self.play({**recorded("periodic"), "host": self.host, "job_list": jobs,
+                                    "vnode_list": {self.host: {}}}))
 
     def event(self, kind, job, **changes):
-        """A recorded event, for this job on node1."""
+        """A recorded event, for this job on this host."""
         record = recorded(kind)
         record["job"].update(self.jobs[job], **changes)
-        return {**record, "host": "node1", "vnode_list": {"node1": {}}}
+        return {**record, "host": self.host, "vnode_list": {self.host: {}}}
 
     def fire(self, kind, job, **changes):
         return self.play(self.event(kind, job, **changes))
@@ -148,8 +160,7 @@ class Mom:
                 os.dup2(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), fd)
                 if name != os.devnull:
                     os.fchown(fd, UID, UID)
-            if vmem := facts["Resource_List"].get("vmem"):
-                resource.setrlimit(resource.RLIMIT_AS, (int(vmem.rstrip("mb")) << 20,) * 2)
+            set_rlimits(facts["Resource_List"])
             self._run_hook(record, code, path)
             answer = json.loads(path.read_text()) if path.exists() else {"env": {}}
             if answer.get("accepted", True):
@@ -165,7 +176,7 @@ class Mom:
         self.tasks.append(pid)
         until(lambda: not kernel.is_alive(pid) or output.exists() and
               output.read_text().endswith("ready\n"), "the job is ready", pause=0.05)
-        answer = self._take_answer(path)
+        answer = SimpleNamespace() if self.hook_dies else self._take_answer(path)
         vars(answer).update(job=facts["id"], pid=pid, ran=output.read_text().endswith("ready\n"),
                             output=output.read_text().removesuffix("ready\n"))
         return answer
@@ -174,8 +185,13 @@ class Mom:
         def hook():
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP, signal.SIGINT, signal.SIGTERM,
                                                       signal.SIGCHLD])
+            name = record["input"].format(hook="pbs_cgroups", pid=os.getpid())
+            (self.home / "mom_priv" / name).write_text(json.dumps(record))
+            if self.hook_dies:
+                os.abort()
             os.environ["PBS_HOOK_CONFIG_FILE"] = str(self.config_file)
-            answer = {"used": {}, "available": {}, "vnodes": {}, "log": [], "rerun": False}
+            answer = {"used": {}, "available": {}, "vnodes": {}, "variables": {}, "log": [],
+                      "rerun": False}
             sys.modules["pbs"] = fake_pbs.make_module(record, self.home, self.server, answer)
             try:
                 exec(code, {"__name__": "builtins"})

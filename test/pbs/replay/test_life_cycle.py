@@ -1,6 +1,5 @@
 """Jobs from begin to end, and all that can go wrong in between."""
 import copy
-import importlib
 import json
 import os
 import subprocess
@@ -31,6 +30,7 @@ def left_behind(mom, job):
 @pytest.mark.parametrize("host", ["node1", "node2"])
 def test_the_recording_plays_as_it_was_made(mom, host):
     mom.configure(NUMA)
+    mom.server = {host: {"state": 0, "comment": None}}
     for record in copy.deepcopy([event for event in RECORDED if event["host"] == host]):
         job = record.get("job", {})
         job.update(stderr_file="", stdout_file="")
@@ -109,7 +109,7 @@ def test_jobs_that_begin_at_once_get_cpus_of_their_own(mom):
                   for job, answer in zip(jobs, answers) if answer.accepted) == [[0], [2], [4], [6]]
 
 
-@pytest.mark.parametrize("chunk, hold", [("ncpus=1:vmem=100mb", "s"), ("ncpus=4", None)])
+@pytest.mark.parametrize("chunk, hold", [("ncpus=1:vmem=100mb", "u"), ("ncpus=4", None)])
 def test_a_refused_begin_leaves_nothing_and_harms_no_other_job(mom, chunk, hold):
     mom.configure(MEMSW)
     other = mom.run("ncpus=1")
@@ -118,23 +118,6 @@ def test_a_refused_begin_leaves_nothing_and_harms_no_other_job(mom, chunk, hold)
     assert (answer.accepted, answer.rerun, answer.hold) == (False, True, hold)
     assert not left_behind(mom, job) and kernel.is_alive(other.pid)
     assert mom.server["node1"]["state"] == 0
-
-
-@pytest.mark.parametrize("limits, cause", [
-    ({"pvmem": "63mb"}, "pvmem of 63"), ({"file": "0b"}, "file of 0"),
-    ({"file": "1023kb"}, "request 1mb or more"),
-    ({"cput": 90, "pcput": 600}, "of 90 s"), ({"cput": 0, "pcput": 5}, "request 91 s or more")])
-def test_a_job_whose_limits_would_kill_the_launch_hook_is_held(mom, limits, cause):
-    mom.configure(MEMSW)
-    job = mom.queue("ncpus=1", **limits)
-    answer = mom.fire("begin", job)
-    assert (answer.accepted, answer.hold) == (False, "s") and cause in answer.message
-    assert not left_behind(mom, job)
-
-
-def test_a_job_with_the_least_limits_runs(mom):
-    mom.configure(MEMSW)
-    assert mom.run("mem=30mb:vmem=64mb", cput=91, pcput=0, file="1mb", pvmem="64mb").ran
 
 
 def test_a_job_that_a_later_hook_refused_gives_way_to_the_next(mom):
@@ -220,27 +203,6 @@ def test_a_crashing_library_requeues_new_jobs_and_spares_running_ones(mom, monke
     task = mom.launch(job, substate=42)
     assert (task.accepted, task.rerun) == (False, False)
     assert mom.fire("epilogue", job).accepted
-
-
-def test_the_compiled_hook_is_kept_and_made_anew_if_it_is_cut_short(mom):
-    mom.start(SHIPPED)
-    job = mom.begin("ncpus=1")
-    kept = mom.data / "cgplugin.code"
-    first = kept.stat()
-    mom.periodic()
-    assert (kept.stat().st_mtime_ns, kept.stat().st_mode & 0o777) == (first.st_mtime_ns, 0o600)
-    os.truncate(kept, first.st_size - 1000)
-    assert kernel.group_of(mom.must(mom.launch(job)).pid).endswith(job)
-    mom.periodic()
-    assert kept.stat().st_size > first.st_size - 1000
-
-
-def test_jobs_are_confined_by_a_python_that_has_only_the_documented_ctypes(mom, monkeypatch):
-    importlib.import_module("ctypes")
-    monkeypatch.delattr("_ctypes.call_function")
-    mom.configure(SHIPPED)
-    task = mom.run("ncpus=1")
-    assert kernel.group_of(task.pid).endswith(task.job)
 
 
 def test_a_job_without_a_group_is_not_launched(mom):

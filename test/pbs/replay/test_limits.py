@@ -1,6 +1,7 @@
 """Limits and usage, as the kernel enforces and counts them."""
 import json
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pbs_hardware
 import pbs_kernel as kernel
 from pbs_cluster import run
 from pbs_tables import JOBS, MB, MEMSW, NUMA, NUMA_JOBS, ON, SHIPPED, changed, exec_vnode
+from waiting import until
 
 
 def megabytes(size):
@@ -31,8 +33,7 @@ def test_start_up_publishes_and_limits_what_explain_says(mom):
         sizes = {name: f"{vnode[f'{name}_bytes'] // MB}mb" if vnode["ncpus"] else "0b"
                  for name in ("mem", "vmem")}
         assert published[vnode["name"]] == {
-            **sizes, "ncpus": vnode["ncpus"], "hpmem": "0b", "cgswap": None, "ngpus": 0,
-            "nmics": 0, "vntype": "blue"}
+            **sizes, "ncpus": vnode["ncpus"], "hpmem": "0b", "cgswap": None, "vntype": "blue"}
     assert [vnode["ncpus"] for vnode in node["vnodes"]] == [0, 2, 2]
     assert kernel.memory_limits("pbs_jobs.service/jobid")[:2] == (
         node["memory_max_bytes"], node["memory_max_bytes"] + node["swap_max_bytes"])
@@ -53,7 +54,8 @@ def test_an_oom_kill_is_explained_while_the_job_runs_and_at_its_end(mom):
     running = mom.periodic().used[task.job]
     used, errors = mom.finish(task.job)
     assert errors.startswith("Cgroup memsw limit exceeded: ")
-    assert json.loads(used["diag_messages"]) == {"node1": errors.strip()}
+    assert json.loads(used["diag_messages"]) == {
+        "node1": errors.strip().replace("job's", "job")}
     assert "Cgroup memsw limit exceeded" in running["diag_messages"]
     assert 19 < megabytes(used["mem"]) <= megabytes(used["vmem"]) <= 20
 
@@ -73,12 +75,61 @@ def test_a_soft_limit_lets_a_job_pass_its_mem(mom):
     assert task.output == "child: exit 0\nchild: signal 9\n"
 
 
-@pytest.mark.parametrize("peak, low, high", [("charged", 40, 60), ("own", 10, 20)])
-def test_the_reported_peak_has_file_cache_unless_it_is_the_own(mom, peak, low, high):
-    mom.start(changed(memory={"reported_peak": peak}))
-    task = mom.run("ncpus=1", f"load write /var/tmp/{peak} 30M anon 10M ready pause")
-    mom.periodic()
-    assert low <= megabytes(mom.finish(task.job)[0]["mem"]) < high
+@pytest.mark.parametrize("memory, mom_config, running, final", [
+    ({}, "", 30, 30),
+    ({"reported_peak": "own"}, "", 10, 10),
+    ({"reported_peak": "charged"}, "", 60, 60),
+    ({"probe": False}, "", 60, 60),
+    ({}, "$enforce mem\n$enforce !mem\n", 30, 30),
+    ({"reported_peak": "charged"}, " $enforce  mem # strictly\r\n", 10, 10),
+    ({"probe": False}, "$enforce mem\n", 0, 60)])
+def test_mem_is_resident_unless_chosen_or_enforced(mom, memory, mom_config, running, final):
+    (mom.home / "mom_priv/config.d").mkdir()
+    (mom.home / "mom_priv" / ("config.d/site" if memory else "config")).write_text(mom_config)
+    mom.start(changed(memory=memory))
+    index, output = (f"/scratch/{mom.home.parent.name}-{name}" for name in ("index", "output"))
+    task = mom.run("ncpus=1", f"rm -f {index} {output}; load direct {index} 20M write {output} 30M "
+                   f"map {index} spike 10M delete {output} ready pause")
+    assert running <= megabytes(mom.periodic().used[task.job]["mem"]) + 1 < running + 7
+    assert final <= megabytes(mom.finish(task.job)[0]["mem"]) + 1 < final + 7
+
+
+def test_a_job_that_began_under_release_1_0_is_billed_as_it_was(mom):
+    mom.start(changed(memory={}))
+    task = mom.run("ncpus=1", "load write /scratch/earlier 30M ready pause")
+    record = json.loads((mom.data / task.job).read_text())
+    del record["cgplugin"]["reported_peak"]
+    record["cgplugin"]["report_own_peak"] = False
+    (mom.data / task.job).write_text(json.dumps(record))
+    assert 30 <= megabytes(mom.finish(task.job)[0]["mem"]) < 40
+
+
+def test_a_starving_job_is_told_so(mom):
+    mom.start(MEMSW)
+    run("load", "direct", "/scratch/starving", "160M")
+    began = time.monotonic()
+    task = mom.run("ncpus=1:mem=64mb:vmem=64mb", "load ready scan /scratch/starving 600")
+    until(lambda: "Starved" in mom.periodic().used[task.job]["diag_messages"], "it is noticed")
+    # Its start, its first pass through the file and its end all take longer on a busy host.
+    noticed = time.monotonic() - began
+    until(lambda: time.monotonic() - began > 8 + 5 * noticed, "that is most of its life",
+          timeout=600)
+    assert mom.finish(task.job)[1].startswith("Starved of memory: The job ")
+
+
+def test_where_nothing_keeps_a_peak_a_process_samples_until_the_job_ends(mom):
+    def samplers():
+        return run("pgrep", "-xr", "R,S,D", "cgplugin-job", check=False)
+
+    mom.start(changed(memory={"probe": False}))
+    job = mom.begin("ncpus=1")
+    if any((group / name).exists() for group in kernel.groups_named(job)
+           for name in ("memory.peak", "memory.max_usage_in_bytes")):
+        until(lambda: not samplers(), "no job has a monitor")
+        pytest.skip("this kernel keeps a peak; one before Linux 5.19 does not on v2")
+    mom.must(mom.launch(job, "load anon 40M sleep 0.5 free ready pause"))
+    assert 39 <= megabytes(mom.finish(job)[0]["mem"]) < 46
+    until(lambda: not samplers(), "the sampler has ended")
 
 
 def test_huge_pages_are_limited_to_hpmem(mom):
@@ -93,8 +144,7 @@ def test_huge_pages_are_limited_to_hpmem(mom):
     (MEMSW, "unlimited"), (changed(MEMSW, manage_rlimit_as=False), "30720")])
 def test_vmem_is_no_limit_on_address_space_under_memsw(mom, config, expected):
     mom.configure(config)
-    # 30 MB is less than the hook itself needs. It is left out of the chunk, or begin would refuse.
-    assert mom.run("mem=30mb", "ulimit -v", vmem="30mb").output.strip() == expected
+    assert mom.run("mem=30mb:vmem=30mb", "ulimit -v", vmem="30mb").output.strip() == expected
 
 
 def test_pvmem_is_the_limit_on_address_space(mom):

@@ -1,0 +1,101 @@
+#include "common/cgroup_tree.hpp"
+
+#include "common/text.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+namespace adapter {
+namespace {
+
+// Jobs end while we look, and users may give their own groups any name or mode.
+bool is_out_of_sight(const cgp::Error &failure) {
+    return failure.code() == CGP_E_GONE || failure.code() == CGP_E_INVALID ||
+           failure.number() == EACCES;
+}
+
+} // namespace
+
+CgroupTree::CgroupTree(const std::string &root, uint32_t flags, uint32_t controllers) {
+    auto how = options<cgp_context_options>();
+    how.root = CGP_ROOT_PATH;
+    how.path = root.c_str();
+    how.flags = flags;
+    how.controllers = controllers;
+    context_ = make<Context>(cgp_context_open, &how);
+    root_ = make<Group>(cgp_context_root, context_.get());
+    root_path_ = cgroup_path(root_.get());
+}
+
+Group CgroupTree::open(const std::string &path) const {
+    const auto below = path_below(root_path_, path);
+    if (!below)
+        return nullptr;
+    if (below->empty())
+        return make<Group>(cgp_context_root, context_.get());
+    try {
+        return make<Group>(cgp_group_open, root_.get(), below->c_str());
+    } catch (const cgp::Error &failure) {
+        if (!is_out_of_sight(failure))
+            throw;
+        return nullptr;
+    }
+}
+
+std::vector<std::string> CgroupTree::children(const std::string &path) const {
+    std::vector<std::string> names;
+    try {
+        if (const Group group = open(path))
+            names = array<std::string, char *>(cgp_group_children, group.get());
+    } catch (const cgp::Error &failure) {
+        if (!is_out_of_sight(failure))
+            throw;
+    }
+    std::sort(names.begin(), names.end(), comes_before);
+    return names;
+}
+
+std::vector<int32_t> CgroupTree::pids(const std::string &path) const {
+    const Group group = open(path);
+    return group ? pids_or_none(group.get()) : std::vector<int32_t>();
+}
+
+std::optional<uint32_t> CgroupTree::state(const std::string &path) const {
+    const Group group = open(path);
+    uint32_t bits = 0;
+    if (!group || cgp_group_state(group.get(), &bits, nullptr) != CGP_OK)
+        return std::nullopt;
+    return bits;
+}
+
+std::vector<int32_t> pids_or_none(cgp_group *group) {
+    try {
+        return array<int32_t>(cgp_group_pids, group, 0);
+    } catch (const cgp::Error &) {
+        return {};
+    }
+}
+
+bool has_controllers(cgp_group *group, uint32_t controllers) {
+    for (uint32_t bit = 1; bit <= controllers; bit <<= 1U) {
+        char *directory = nullptr;
+        if ((controllers & bit) != 0 &&
+            cgp_group_directory(group, bit, &directory, nullptr) != CGP_OK)
+            return false;
+        cgp_free(directory);
+    }
+    return true;
+}
+
+std::string cgroup_path(cgp_group *group) {
+    for (uint32_t controller = CGP_CONTROLLER_MEMORY;; controller <<= 1U) {
+        try {
+            return text(cgp_group_cgroup_path, group, controller);
+        } catch (const cgp::Error &) {
+            if (controller == CGP_CONTROLLER_PERF_EVENT)
+                throw;
+        }
+    }
+}
+
+} // namespace adapter

@@ -1,0 +1,39 @@
+// The cgroups below a root, by their paths, whoever made them.
+#pragma once
+
+#include "common/cgroup_path.hpp"
+#include "common/handles.hpp"
+
+namespace adapter {
+
+class CgroupTree {
+public:
+    // `flags` and `controllers` are those of cgp_context_options.
+    CgroupTree(const std::string &root, uint32_t flags, uint32_t controllers = 0);
+
+    cgp_context *context() const { return context_.get(); }
+    // As /proc/PID/cgroup shows it.
+    const std::string &root_path() const { return root_path_; }
+
+    // Null if it is gone or closed to us.
+    Group open(const std::string &path) const;
+    // Likewise empty. Numbers are in their order: "step_9" precedes "step_10".
+    std::vector<std::string> children(const std::string &path) const;
+    // Likewise empty.
+    std::vector<int32_t> pids(const std::string &path) const;
+    // CGP_STATE_*; likewise nothing.
+    std::optional<uint32_t> state(const std::string &path) const;
+
+private:
+    Context context_;
+    Group root_;
+    std::string root_path_;
+};
+
+// Empty if the group is gone, or cannot list its processes.
+std::vector<int32_t> pids_or_none(cgp_group *group);
+bool has_controllers(cgp_group *group, uint32_t controllers);
+// As /proc/PID/cgroup shows it; that of memory where the trees differ.
+std::string cgroup_path(cgp_group *group);
+
+} // namespace adapter

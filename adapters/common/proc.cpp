@@ -1,0 +1,106 @@
+#include "common/proc.hpp"
+
+#include "base/files.hpp"
+#include "common/handles.hpp"
+#include "common/text.hpp"
+
+#include <boost/filesystem/operations.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace adapter {
+namespace {
+
+// If the main thread has ended, only the others tell the truth about the process.
+std::string live_thread_file(int32_t pid, const std::string &name) {
+    if (status_field(process_file(pid, "status"), "State") == "Z")
+        for (const int32_t thread : ids_in(fmt::format("/proc/{}/task", pid)))
+            if (thread != pid)
+                return process_file(pid, fmt::format("task/{}/{}", thread, name));
+    return process_file(pid, name);
+}
+
+} // namespace
+
+std::vector<int32_t> ids_in(const std::string &directory) {
+    std::vector<int32_t> ids;
+    try {
+        for (const std::string &name : cgp::names_in(directory))
+            if (const auto id = cgp::whole_number(name))
+                ids.push_back(static_cast<int32_t>(*id));
+    } catch (const cgp::Error &) {
+        return {}; // another user's
+    }
+    std::sort(ids.begin(), ids.end());
+    return ids;
+}
+
+std::string process_file(int32_t pid, const std::string &name) {
+    try {
+        return cgp::read_input(fmt::format("/proc/{}/{}", pid, name), size_t{16} << 20U);
+    } catch (const cgp::Error &) {
+        return "";
+    }
+}
+
+std::string status_field(const std::string &status, const std::string &key) {
+    const size_t line = status.find("\n" + key + ":");
+    if (line == std::string::npos)
+        return "";
+    const auto words = split(std::string_view(status).substr(line + key.size() + 2, 32), " \t\n");
+    return words.empty() ? "" : words.front();
+}
+
+bool is_stopped(int32_t pid) {
+    const std::string state = status_field(live_thread_file(pid, "status"), "State");
+    return state == "T" || state == "t";
+}
+
+std::string process_name(int32_t pid) {
+    const std::string name = process_file(pid, "comm");
+    return name.substr(0, name.rfind('\n'));
+}
+
+std::optional<uint32_t> process_user(int32_t pid) {
+    return cgp::whole_number(status_field(process_file(pid, "status"), "Uid"));
+}
+
+int32_t process_parent(int32_t pid) {
+    return static_cast<int32_t>(
+        cgp::whole_number(status_field(process_file(pid, "status"), "PPid")).value_or(0));
+}
+
+std::vector<std::string> process_cgroups(int32_t pid) {
+    std::vector<std::string> paths;
+    for (const std::string &line : split(live_thread_file(pid, "cgroup"), "\n"))
+        if (const size_t colon = line.find(":/"); colon != std::string::npos)
+            paths.push_back(line.substr(colon + 1));
+    std::stable_sort(paths.begin(), paths.end(), [](const auto &one, const auto &other) {
+        return split(one, "/").size() > split(other, "/").size();
+    });
+    return paths;
+}
+
+std::set<std::string> process_sockets(int32_t pid) {
+    constexpr std::string_view prefix = "socket:[";
+    const std::string directory = fmt::format("/proc/{}/fd", pid);
+    std::set<std::string> inodes;
+    for (const int32_t fd : ids_in(directory)) {
+        boost::system::error_code closed;
+        const std::string target =
+            boost::filesystem::read_symlink(fmt::format("{}/{}", directory, fd), closed).string();
+        if (target.starts_with(prefix))
+            inodes.insert(target.substr(prefix.size(), target.size() - prefix.size() - 1));
+    }
+    return inodes;
+}
+
+std::vector<int32_t> daemons_named(const std::string &name) {
+    auto pids = ids_in("/proc");
+    std::erase_if(pids,
+                  [&](int32_t pid) { return process_name(pid) != name || process_user(pid) != 0; });
+    return pids;
+}
+
+} // namespace adapter

@@ -1,0 +1,204 @@
+// Mom's starter forks a child for each launch hook, which writes the event to a file in
+// mom_priv/hooks/tmp and then executes pbs_python. fanotify holds that child as it opens the file,
+// and the guard lifts its rlimits and becomes its tracer. The kernel tells a tracer of a death
+// before it tells the parent, so the guard can kill the starter before that goes on.
+#include "events/launch_guard.hpp"
+
+#include "base/lock.hpp"
+#include "common/proc.hpp"
+#include "common/text.hpp"
+#include "events/daemon.hpp"
+#include "events/orphans.hpp"
+#include "events/state.hpp"
+
+#include <boost/filesystem/operations.hpp>
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/fanotify.h>
+#include <sys/ptrace.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <map>
+
+namespace pbs {
+namespace {
+
+constexpr int idle_check_ms = 10'000;
+
+bool is_in_a_job(pid_t pid) {
+    return adapter::process_file(pid, "cgroup").find(".service/jobid/") != std::string::npos;
+}
+
+std::string file_name(int fd) {
+    boost::system::error_code closed;
+    return boost::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", fd), closed)
+        .filename()
+        .string();
+}
+
+// Mom takes 253 (the alarm) and 254 (an exception) for a rejection, and skips the hook otherwise.
+bool mom_heeds(const siginfo_t &end) {
+    return end.si_code == CLD_EXITED &&
+           (end.si_status == 0 || end.si_status == 253 || end.si_status == 254);
+}
+
+void kill_starter(pid_t starter, const char *cause) {
+    if (starter <= 1)
+        return;
+    kill(starter, SIGKILL);
+    syslog(LOG_ERR, "killed mom's starter %d, which would have run a task unconfined: %s", starter,
+           cause);
+}
+
+class Guard {
+public:
+    Guard(int fanotify, std::string hook_name)
+        : fanotify_(fanotify), hook_name_(std::move(hook_name)) {}
+
+    bool idle() const { return hooks_.empty(); }
+
+    void answer_opens() {
+        fanotify_event_metadata opening{};
+        while (read(fanotify_, &opening, sizeof opening) == sizeof opening && opening.fd >= 0) {
+            const cgp::Fd file(opening.fd);
+            trace_if_launch_hook(opening.pid, file_name(opening.fd));
+            const fanotify_response response{opening.fd, FAN_ALLOW};
+            if (write(fanotify_, &response, sizeof response) < 0 && errno != ENOENT)
+                throw cgp::file_error(errno, "answer", "fanotify");
+        }
+    }
+
+    void wait_for_hooks() {
+        for (;;) {
+            siginfo_t change{};
+            // WNOWAIT: a hook that has ended stays hidden from its starter until it is reaped.
+            if (waitid(P_ALL, 0, &change, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0 ||
+                change.si_pid == 0)
+                return;
+            const bool stopped = change.si_code == CLD_TRAPPED || change.si_code == CLD_STOPPED;
+            if (stopped) {
+                resume(change.si_pid);
+            } else {
+                judge(change);
+                waitpid(change.si_pid, nullptr, __WALL);
+            }
+        }
+    }
+
+private:
+    struct Hook {
+        pid_t starter = 0;
+        bool ours = false;
+    };
+
+    void trace_if_launch_hook(pid_t pid, const std::string &name) {
+        if (hooks_.contains(pid) || !name.starts_with("hook_execjob_launch_") ||
+            !name.ends_with(fmt::format("_{}.in", pid)))
+            return;
+        const pid_t starter = adapter::process_parent(pid);
+        const rlimit none{RLIM_INFINITY, RLIM_INFINITY};
+        for (const auto resource : {RLIMIT_AS, RLIMIT_CPU, RLIMIT_FSIZE})
+            prlimit(pid, resource, &none, nullptr);
+        if (ptrace(PTRACE_SEIZE, pid, nullptr, nullptr) != 0)
+            kill_starter(starter, "its launch hook cannot be traced");
+        else
+            hooks_[pid] = {starter,
+                           name == fmt::format("hook_execjob_launch_{}_{}.in", hook_name_, pid)};
+    }
+
+    // Passes on the signal that stopped it. Only SIGKILL can change its state meanwhile.
+    static void resume(pid_t pid) {
+        siginfo_t stop{};
+        if (waitid(P_PID, pid, &stop, WSTOPPED | WNOHANG | __WALL) != 0 || stop.si_pid == 0)
+            return;
+        const bool group_stop = (stop.si_status >> 8) == PTRACE_EVENT_STOP;
+        ptrace(PTRACE_CONT, pid, nullptr, static_cast<long>(group_stop ? 0 : stop.si_status));
+    }
+
+    // A hook that dies makes mom skip all later ones, so an earlier hook's death counts too.
+    void judge(const siginfo_t &end) {
+        const Hook hook = hooks_[end.si_pid];
+        hooks_.erase(end.si_pid);
+        if (!mom_heeds(end) && adapter::process_parent(end.si_pid) == hook.starter &&
+            (hook.ours || !is_in_a_job(hook.starter)))
+            kill_starter(hook.starter, "its launch hook died");
+    }
+
+    int fanotify_;
+    std::string hook_name_;
+    std::map<pid_t, Hook> hooks_;
+};
+
+// Under the host's lock, so that no job begins between the look and the exit.
+void exit_unless_needed(const Event &event, const std::string &lock_file, int daemon_lock) try {
+    const auto lock = lock_host(event, lock_file, 0);
+    if (!has_confined_jobs(event)) {
+        close(daemon_lock);
+        _exit(0);
+    }
+} catch (const cgp::Error &failure) {
+    if (failure.code() != CGP_E_TIMED_OUT && access(data_directory(event).c_str(), F_OK) != 0)
+        _exit(0);
+}
+
+void guard_launches(const Event &event, const std::string &lock_file, int fanotify, int lock) {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
+    pthread_sigmask(SIG_BLOCK, &child, nullptr);
+    const cgp::Fd signals(signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC));
+    if (!signals)
+        throw cgp::file_error(errno, "open", "a signalfd");
+
+    Guard guard(fanotify, event.hook_name);
+    for (;;) {
+        std::array<pollfd, 2> sources{{{fanotify, POLLIN, 0}, {signals.get(), POLLIN, 0}}};
+        if (poll(sources.data(), sources.size(), idle_check_ms) == 0 && guard.idle())
+            exit_unless_needed(event, lock_file, lock);
+        for (signalfd_siginfo seen{}; read(signals.get(), &seen, sizeof seen) > 0;) {
+        }
+        guard.answer_opens();
+        guard.wait_for_hooks();
+    }
+}
+
+[[noreturn]] void fail_without(std::string_view facility) {
+    throw cgp::Error(CGP_E_UNSUPPORTED,
+                     fmt::format("the launch guard cannot use {} ({}): allow that to root on "
+                                 "this host, or set launch_guard to false",
+                                 facility, std::generic_category().message(errno)));
+}
+
+void require_ptrace() {
+    const SleepingChild child;
+    if (ptrace(PTRACE_SEIZE, child.pid(), nullptr, nullptr) != 0)
+        fail_without("ptrace");
+}
+
+} // namespace
+
+void ensure_launch_guard(const Event &event, const Config &config) {
+    if (!config.launch_guard)
+        return;
+    const auto lock = cgp::lock_file(data_directory(event) + "/cgplugin.guard");
+    if (!lock)
+        return;
+    require_ptrace();
+    const std::string directory = event.mom_home + "/mom_priv/hooks/tmp";
+    const cgp::Fd fanotify(
+        fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC | FAN_NONBLOCK, O_RDONLY | O_CLOEXEC));
+    if (!fanotify || fanotify_mark(fanotify.get(), FAN_MARK_ADD, FAN_OPEN_PERM | FAN_EVENT_ON_CHILD,
+                                   AT_FDCWD, directory.c_str()) != 0)
+        fail_without("fanotify permission events on " + directory);
+    start_daemon("cgplugin-guard", {lock.get(), fanotify.get()},
+                 [&] { guard_launches(event, config.lock_file, fanotify.get(), lock.get()); });
+}
+
+} // namespace pbs

@@ -1,0 +1,122 @@
+#include "events/shared_memory.hpp"
+
+#include "base/files.hpp"
+#include "common/proc.hpp"
+#include "events/daemon.hpp"
+#include "events/state.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace pbs {
+namespace {
+
+using adapter::size_text;
+
+// As the scheduler counts it: requests only, and nothing for a suspended job.
+uint64_t mem_of_other_jobs(const Event &event, cgp_ledger *ledger) {
+    uint64_t sum = 0;
+    Reply unheard;
+    for (const std::string &job : adapter::array<std::string, char *>(cgp_ledger_names, ledger)) {
+        const auto settings = job == event.job ? std::nullopt : load_settings(event, job, unheard);
+        if (!settings || !settings->mem_requested)
+            continue;
+        const auto held = adapter::make_unless_gone<Placement>(cgp_ledger_get, ledger, job.c_str());
+        if (held && cgp_placement_state(held.get()) != CGP_PLACEMENT_SUSPENDED)
+            sum += settings->mem;
+    }
+    return sum;
+}
+
+// A job of the stock hook has no record that names its user, so its processes must tell.
+bool has_another_job(const Event &event, const Tree &tree, uid_t user) {
+    Reply unheard;
+    for (const auto &job : adapter::array<std::string, char *>(cgp_group_children, tree.jobs()))
+        if (const auto settings = load_settings(event, job, unheard);
+            settings && settings->user == event.user)
+            return true;
+    const auto pids = adapter::array<int32_t>(cgp_group_pids, tree.jobs(), 0U);
+    return std::any_of(pids.begin(), pids.end(),
+                       [&](int32_t pid) { return adapter::process_user(pid) == user; });
+}
+
+// By descriptor and without following links, since root walks what the user can change.
+// NOLINTNEXTLINE(misc-no-recursion): the depth is bounded
+size_t remove_files(int directory, dev_t device, uid_t user, int depth_left) {
+    size_t count = 0;
+    for (const std::string &name : cgp::names_in(fmt::format("/proc/self/fd/{}", directory))) {
+        struct stat status {};
+        if (fstatat(directory, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+            status.st_dev != device)
+            continue;
+        const bool is_directory = S_ISDIR(status.st_mode);
+        if (is_directory && depth_left > 0)
+            if (const cgp::Fd child(openat(directory, name.c_str(),
+                                           O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+                child)
+                count += remove_files(child.get(), device, user, depth_left - 1);
+        if (status.st_uid == user &&
+            unlinkat(directory, name.c_str(), is_directory ? AT_REMOVEDIR : 0) == 0)
+            ++count;
+    }
+    return count;
+}
+
+size_t remove_segments(uid_t user) {
+    size_t count = 0;
+    shmid_ds segment{};
+    const int last = shmctl(0, IPC_INFO, &segment);
+    for (int index = 0; index <= last; ++index)
+        if (const int id = shmctl(index, SHM_STAT, &segment);
+            id >= 0 && segment.shm_perm.cuid == user && shmctl(id, IPC_RMID, nullptr) == 0)
+            ++count;
+    return count;
+}
+
+} // namespace
+
+uint64_t leftover_bytes(const Tree &tree) {
+    const auto stats = adapter::make<adapter::Stats>(cgp_stats_new);
+    adapter::call(cgp_group_sample, tree.jobs(), CGP_SAMPLE_GROUPS, stats.get());
+    return adapter::statistic(stats.get(), CGP_STAT_MEMORY_LEFT_BYTES).value_or(0);
+}
+
+void require_room_beside_leftovers(const Event &event, const Tree &tree, cgp_ledger *ledger,
+                                   const JobSettings &settings, uint64_t capacity) {
+    const uint64_t left = leftover_bytes(tree);
+    if (left == 0)
+        return;
+    // A job that may use all memory is promised none in particular.
+    const uint64_t mem = settings.mem_requested || settings.mem < capacity ? settings.mem : 0;
+    const uint64_t needed = mem_of_other_jobs(event, ledger) + mem;
+    // The scheduler overcommits a host with jobs that request no mem, leftovers or not.
+    if (needed + left <= capacity || (needed > capacity && left < mem))
+        return;
+    throw HeldByLeftovers(
+        CGP_E_BUSY, fmt::format("ended jobs have left {} of shared memory, so a job of {} does not "
+                                "fit: delete it (in /dev/shm, or with ipcrm), or set "
+                                "cgroup.memory.remove_leftovers",
+                                size_text(left), size_text(mem)));
+}
+
+void remove_leftovers(const Event &event, const Tree &tree, uid_t user, Reply &reply) {
+    // Root's shared memory is the system's.
+    if (user == 0 || has_another_job(event, tree, user))
+        return;
+    constexpr int max_depth = 200;
+    size_t count = remove_segments(user);
+    const cgp::Fd top(open("/dev/shm", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (struct stat status{}; top && fstat(top.get(), &status) == 0)
+        count += remove_files(top.get(), status.st_dev, user, max_depth);
+    if (count > 0)
+        reply.log(event.job, fmt::format("removed {} files and segments of shared memory of {}, "
+                                         "whose last job on this host has ended",
+                                         count, event.user));
+}
+
+} // namespace pbs

@@ -1,0 +1,125 @@
+#include "slurm/service.hpp"
+
+#include "base/files.hpp"
+#include "common/text.hpp"
+#include "slurm/background.hpp"
+#include "slurm/layout.hpp"
+
+#include <boost/filesystem/operations.hpp>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace adapter::slurm {
+namespace {
+
+constexpr std::array<uint32_t, 2> keys{CGP_LIMIT_CPUS, CGP_LIMIT_MEMORY_MAX_BYTES};
+constexpr std::chrono::seconds restore_interval{2};
+
+// The limits are kept in files, since the slurmd that lifts them at a reconfigure may be a new
+// process, beside which the old one's thread still runs.
+std::string saved_path(const std::string &state_directory, uint32_t key) {
+    return fmt::format("{}/slurmd.{}", state_directory, cgp_limit_name(key));
+}
+
+Limits saved_limits(const std::string &state_directory) {
+    auto limits = make<Limits>(cgp_limits_new);
+    for (const uint32_t key : keys)
+        if (const auto value = cgp::read_input_if_present(saved_path(state_directory, key), 65536))
+            call(cgp_limits_set_text, limits.get(), key, uint64_t{0}, value->c_str());
+    return limits;
+}
+
+Limits own_limits(cgp_group *group) {
+    auto limits = make<Limits>(cgp_limits_new);
+    call(cgp_group_limits, group, CGP_READ_OWN, limits.get());
+    return limits;
+}
+
+void restore_limits(cgp_group *service, const std::string &state_directory) {
+    const Limits saved = saved_limits(state_directory);
+    const Limits present = own_limits(service);
+    const auto was_reset = [&](uint32_t key) {
+        const auto wanted = limit_of(saved.get(), key);
+        return wanted && wanted != limit_of(present.get(), key);
+    };
+    if (std::any_of(keys.begin(), keys.end(), was_reset))
+        call(cgp_group_limit, service, saved.get(), 0U);
+}
+
+bool holds_only_slurmd(cgp_group *group) {
+    const auto pids = array<int32_t>(cgp_group_pids, group, 0U);
+    return std::all_of(pids.begin(), pids.end(), [](int32_t pid) {
+        return cgp::read_input_if_present(fmt::format("/proc/{}/comm", pid), 64) == "slurmd\n";
+    });
+}
+
+// Slurm's own plugin from 26.05, and this one in release 1.0, keep slurmd in a child group.
+void disable_child_controllers(cgp_group *service) {
+    constexpr const char *file = "cgroup.subtree_control";
+    const std::string enabled = text(cgp_group_read, service, CGP_CONTROLLER_FREEZER, file);
+    for (std::string_view rest = cgp::trim(enabled); !rest.empty();)
+        call(cgp_group_write, service, CGP_CONTROLLER_FREEZER, file,
+             fmt::format("-{}", cgp::take_until(rest, ' ')).c_str());
+}
+
+} // namespace
+
+Group find_own_service(const Node &node) {
+    boost::filesystem::path path = cgroup_of("self");
+    if (path.parent_path().extension() == ".service")
+        path = path.parent_path();
+    if (path.extension() != ".service")
+        return nullptr;
+    // As the root of a context, the service would have to be empty.
+    const std::string slice = path.parent_path().string();
+    auto how = options<cgp_context_options>();
+    how.root = CGP_ROOT_PATH;
+    how.path = slice.c_str();
+    how.mount_point = node.site.mount_point.c_str();
+    how.flags = node.site.enable_controllers ? CGP_CONTEXT_ENABLE_ANCESTORS : 0;
+    how.controllers = CGP_CONTROLLER_CPUSET | CGP_CONTROLLER_MEMORY | CGP_CONTROLLER_FREEZER;
+    const auto root = make<Group>(cgp_context_root, make<Context>(cgp_context_open, &how).get());
+    const std::string name = path.filename().string();
+    Group service = find_group(root.get(), name);
+    const bool ours = service && (is_slurmd_unit(name) || holds_only_slurmd(service.get()));
+    return ours ? std::move(service) : nullptr;
+}
+
+void limit_service(const Node &node, Group service, uint32_t key, const std::string &value) {
+    const std::string directory = state_directory(node.site);
+    set_limit(service.get(), key, value);
+    cgp::replace_file(saved_path(directory, key), value, {.durable = false});
+    static bool restoring = false;
+    if (std::exchange(restoring, true))
+        return;
+    const std::shared_ptr<cgp_group> group = std::move(service);
+    in_background("keep slurmd to its cores and memory", [group, directory] {
+        for (;;) {
+            std::this_thread::sleep_for(restore_interval);
+            attempt(
+                "set slurmd's limits again", [&] { restore_limits(group.get(), directory); },
+                Level::debug);
+        }
+    }).detach();
+}
+
+void lift_service_limits(const Node &node, cgp_group *service) {
+    const std::string directory = state_directory(node.site);
+    const auto saved_memory =
+        cgp::read_input_if_present(saved_path(directory, CGP_LIMIT_MEMORY_MAX_BYTES), 64);
+    for (const uint32_t key : keys)
+        cgp::remove_file(saved_path(directory, key));
+    disable_child_controllers(service);
+    const Limits present = own_limits(service);
+    // Whoever set them, as under the stock plugin: slurmd must see all CPUs to count them.
+    if (limit_of(present.get(), CGP_LIMIT_CPUS))
+        set_limits(service, {{CGP_LIMIT_CPUS, CGP_UNLIMITED}});
+    // Any other limit is the unit's MemoryMax.
+    const auto memory = limit_of(present.get(), CGP_LIMIT_MEMORY_MAX_BYTES);
+    if (memory && saved_memory == std::to_string(*memory))
+        set_limits(service, {{CGP_LIMIT_MEMORY_MAX_BYTES, CGP_UNLIMITED}});
+}
+
+} // namespace adapter::slurm

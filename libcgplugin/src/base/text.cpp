@@ -1,0 +1,129 @@
+#include "base/text.hpp"
+
+#include "base/error.hpp"
+
+#include <fmt/format.h>
+#include <rapidjson/encodings.h>
+#include <rapidjson/memorystream.h>
+
+#include <algorithm>
+#include <charconv>
+
+namespace cgp {
+
+std::string plain_text(std::string bytes, std::string_view origin) {
+    if (bytes.find('\0') != std::string::npos)
+        throw Error(CGP_E_INVALID,
+                    fmt::format("{} holds NUL bytes, so it is not UTF-8 text", origin),
+                    "save it as UTF-8, and check that it is the file you meant");
+    if (bytes.starts_with("\xef\xbb\xbf"))
+        bytes.erase(0, 3);
+    size_t kept = 0;
+    for (size_t i = 0; i < bytes.size(); ++i)
+        if (bytes[i] != '\r' || bytes[i + 1] != '\n')
+            bytes[kept++] = bytes[i] == '\r' ? '\n' : bytes[i];
+    bytes.resize(kept);
+    return bytes;
+}
+
+std::string valid_utf8(std::string_view bytes) {
+    std::string result;
+    result.reserve(bytes.size());
+    while (!bytes.empty()) {
+        cgp_rapidjson::MemoryStream in(bytes.data(), bytes.size());
+        unsigned code_point = 0;
+        const bool valid = cgp_rapidjson::UTF8<>::Decode(in, &code_point);
+        result += valid ? bytes.substr(0, in.Tell()) : "\xef\xbf\xbd";
+        bytes.remove_prefix(valid ? in.Tell() : 1);
+    }
+    return result;
+}
+
+std::string printable(std::string_view text, size_t max_bytes) {
+    std::string result;
+    for (const char c : valid_utf8(text.substr(0, max_bytes)))
+        if (static_cast<unsigned char>(c) < 0x20 || c == 0x7f)
+            result += c == '\n' ? "\\n" : fmt::format("\\x{:02x}", static_cast<int>(c));
+        else
+            result += c;
+    return text.size() > max_bytes ? result + "..." : result;
+}
+
+std::string_view trim(std::string_view text) {
+    const auto blank = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+    while (!text.empty() && blank(text.front()))
+        text.remove_prefix(1);
+    while (!text.empty() && blank(text.back()))
+        text.remove_suffix(1);
+    return text;
+}
+
+std::string lowercase(std::string_view text) {
+    std::string result(text);
+    // Not tolower: the host's locale must not matter.
+    for (char &c : result)
+        if (c >= 'A' && c <= 'Z')
+            c = static_cast<char>(c - 'A' + 'a');
+    return result;
+}
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) {
+    return a.size() == b.size() && lowercase(a) == lowercase(b);
+}
+
+std::string_view take_until(std::string_view &rest, char separator) {
+    const size_t end = rest.find(separator);
+    const std::string_view piece = rest.substr(0, end);
+    rest.remove_prefix(end == std::string_view::npos ? rest.size() : end + 1);
+    return piece;
+}
+
+std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
+    std::vector<std::string_view> pieces;
+    size_t start = text.find_first_not_of(separators);
+    while (start != std::string_view::npos) {
+        const size_t end = text.find_first_of(separators, start);
+        pieces.push_back(text.substr(start, end - start));
+        start = text.find_first_not_of(separators, end);
+    }
+    return pieces;
+}
+
+std::optional<uint64_t> parse_number(std::string_view text) {
+    return whole_number(trim(text));
+}
+
+std::optional<uint64_t> whole_number(std::string_view text) {
+    uint64_t value = 0;
+    const char *last = text.data() + text.size();
+    const auto [end, error] = std::from_chars(text.data(), last, value);
+    if (error != std::errc() || end != last)
+        return std::nullopt;
+    return value;
+}
+
+std::optional<uint64_t> field(std::string_view text, std::string_view key) {
+    return fields<1>(text, {key})[0];
+}
+
+void read_fields(std::string_view text, std::span<const std::string_view> keys,
+                 std::span<std::optional<uint64_t>> values) {
+    for (size_t missing = keys.size(); missing > 0 && !text.empty();) {
+        std::string_view line = take_until(text, '\n');
+        const std::string_view key = take_until(line, ' ');
+        const size_t i = std::find(keys.begin(), keys.end(), key) - keys.begin();
+        if (i < keys.size() && !values[i]) {
+            values[i] = parse_number(line);
+            missing -= values[i] ? 1 : 0;
+        }
+    }
+}
+
+std::optional<std::string_view> assignment(std::string_view line, std::string_view key) {
+    for (const auto word : split(line))
+        if (word.size() > key.size() && word.starts_with(key) && word[key.size()] == '=')
+            return word.substr(key.size() + 1);
+    return std::nullopt;
+}
+
+} // namespace cgp

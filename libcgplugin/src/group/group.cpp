@@ -1,0 +1,166 @@
+#include "group/group.hpp"
+
+#include "model/controllers.hpp"
+#include "model/names.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <set>
+
+namespace cgp {
+
+Group::Group(ContextPtr context, std::string name, uint32_t controllers)
+    : context_(std::move(context)), name_(std::move(name)), controllers_(controllers) {
+    cgroups_.reserve(context_->hierarchies().size());
+}
+
+Group::~Group() {
+    const auto dirs = std::count_if(cgroups_.begin(), cgroups_.end(), [&](const Cgroup &cgroup) {
+        return cgroup.kept && !is_root();
+    });
+    context_->budget().release(dirs + cache.files.size());
+}
+
+GroupPtr Group::find(const ContextPtr &context, std::string name, uint32_t controllers) {
+    auto group = std::make_shared<Group>(context, std::move(name), controllers);
+    for (const Hierarchy &hierarchy : context->hierarchies()) {
+        if (group->is_root()) {
+            group->cgroups_.push_back({&hierarchy, 0, hierarchy.dir});
+        } else if (DirPtr dir = hierarchy.dir->find(group->name_)) {
+            // Half of the budget is left for the files of samples.
+            const bool keep = context->budget().claim(2);
+            group->cgroups_.push_back({&hierarchy, keep ? 0 : dir->inode(), keep ? dir : nullptr});
+        }
+    }
+    return group->cgroups_.empty() ? nullptr : group;
+}
+
+GroupPtr Group::root(const ContextPtr &context) {
+    return find(context, "", context->root().controllers());
+}
+
+const Group::Cgroup *Group::cgroup(uint32_t controller) const {
+    for (const Cgroup &each : cgroups_)
+        if ((each.hierarchy->controllers & controller) != 0)
+            return &each;
+    return nullptr;
+}
+
+const Group::Cgroup &Group::need(uint32_t controller) const {
+    if (controller_name(controller) == nullptr)
+        throw invalid("the controller", std::to_string(controller), "is not known",
+                      "pass one CGP_CONTROLLER_* constant");
+    if (const Cgroup *found = cgroup(controller))
+        return *found;
+    if ((context_->root().controllers() & controller) == 0)
+        throw context_->root().lack_of(controller);
+    throw Error(CGP_E_UNSUPPORTED,
+                fmt::format("the group {} was made without the {} controller", quote(name_),
+                            controller_name(controller)),
+                "add it to the controllers of the group and of its ancestors");
+}
+
+const Group::Cgroup &Group::main_cgroup() const {
+    const Cgroup *memory = cgroup(CGP_CONTROLLER_MEMORY);
+    return memory != nullptr ? *memory : cgroups_.back();
+}
+
+std::string Group::path(const Cgroup &cgroup) const {
+    return join(cgroup.hierarchy->path, name_);
+}
+
+void Group::check_may_be(const char *participle) const {
+    context_->check_writable();
+    if (is_root())
+        throw Error(CGP_E_INVALID, fmt::format("the root cannot be {}", participle),
+                    "name a group below it");
+}
+
+DirPtr Group::try_dir(const Cgroup &cgroup) const {
+    if (cgroup.kept)
+        return cgroup.kept;
+    DirPtr dir = cgroup.hierarchy->dir->find(name_);
+    return dir && dir->inode() == cgroup.inode ? dir : nullptr;
+}
+
+DirPtr Group::dir(const Cgroup &cgroup) const {
+    DirPtr found = try_dir(cgroup);
+    if (!found)
+        throw gone();
+    return found;
+}
+
+bool Group::owns_name(const Cgroup &cgroup) const {
+    return cgroup.hierarchy->dir->inode_of(name_.c_str()) == inode(cgroup);
+}
+
+bool Group::exists() const {
+    return std::any_of(cgroups_.begin(), cgroups_.end(), [&](const Cgroup &cgroup) {
+        const DirPtr found = try_dir(cgroup);
+        return found && found->alive();
+    });
+}
+
+void Group::check_exists() const {
+    if (!exists())
+        throw gone();
+}
+
+Error Group::gone() const {
+    return {CGP_E_GONE, fmt::format("the group {} has been removed", quote(name_)),
+            Error::Detail{"close its handle", join(cgroups_.back().hierarchy->dir->path(), name_)}};
+}
+
+GroupPtr Group::parent() const {
+    GroupPtr found = find(context_, std::string(parent_of(name_)), context_->root().controllers());
+    if (!found)
+        throw gone();
+    return found;
+}
+
+void Group::each_ancestor(
+    const Cgroup &cgroup,
+    const std::function<void(const Dir &, const std::string &)> &visit) const {
+    const Mount &mount = cgroup.hierarchy->mount;
+    for (std::string above = path(cgroup); above != mount.root;) {
+        above = std::string(parent_of(above));
+        const DirPtr found = Dir::open(join(mount.point, below(above, mount.root)));
+        if (!found)
+            throw gone();
+        visit(*found, above);
+    }
+}
+
+GroupPtr Group::find_child(std::string_view path) const {
+    const std::string clean = clean_path(path);
+    if (clean.empty() || path.starts_with('/'))
+        throw invalid("the group path", path, "does not lead below the parent",
+                      "give one such as job_42/step_0");
+    GroupPtr child = find(context_, join(name_, clean), controllers_);
+    // It was found by name, which may be a successor's.
+    return child && (is_root() || exists()) ? child : nullptr;
+}
+
+GroupPtr Group::open(std::string_view path) const {
+    GroupPtr child = find_child(path);
+    if (!child)
+        throw os_error(ENOENT, fmt::format("cannot open the group {}", quote(path)),
+                       join(cgroups_.back().hierarchy->dir->path(), name_));
+    return child;
+}
+
+std::vector<std::string> Group::children() const {
+    std::set<std::string> names;
+    for (const Cgroup &each : cgroups_)
+        if (const DirPtr found = try_dir(each))
+            for (std::string &child : found->children())
+                names.insert(std::move(child));
+    names.erase(process_leaf);
+    if (names.empty())
+        check_exists();
+    return {names.begin(), names.end()};
+}
+
+} // namespace cgp

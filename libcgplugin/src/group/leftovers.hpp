@@ -1,0 +1,12 @@
+// Shared memory that outlives the processes of its group, such as files in /dev/shm.
+#pragma once
+
+#include "hierarchy/version.hpp"
+
+namespace cgp {
+
+// The bytes at and below a memory cgroup that are charged to groups which are empty or removed.
+// Nothing if it lacks the controller.
+std::optional<uint64_t> left_shared_memory(const Dir &top, const Version &version);
+
+} // namespace cgp

@@ -1,0 +1,11 @@
+// Gathers the evidence that a group starves for memory.
+#pragma once
+
+#include "group/group.hpp"
+#include "model/starvation.hpp"
+
+namespace cgp {
+
+std::optional<Starvation> find_starvation(Group &group);
+
+} // namespace cgp

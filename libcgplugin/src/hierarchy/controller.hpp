@@ -1,0 +1,49 @@
+// One controller of one cgroup version: how its limits are written and read, and its statistics.
+#pragma once
+
+#include "base/text.hpp"
+#include "hierarchy/plan.hpp"
+#include "model/mounts.hpp"
+#include "model/stats.hpp"
+
+namespace cgp {
+
+// A cgroup's control files during one sample.
+class Source {
+public:
+    // Empty if there is no such file. The text lasts until the next read.
+    virtual std::string_view read(const char *file) = 0;
+    virtual const Dir &dir() = 0;
+    virtual const Mount &mount() const = 0;
+    virtual bool may_use(uint32_t feature) const = 0;
+    std::optional<uint64_t> number(const char *file) { return parse_number(read(file)); }
+
+protected:
+    ~Source() = default;
+};
+
+// A controller overrides what it has.
+class Controller {
+public:
+    // CGP_CONTROLLER_*.
+    virtual uint32_t id() const = 0;
+    // Sets a cgroup up before processes or children come. `fresh` says that it has just been made.
+    virtual void prepare(const Dir & /*dir*/, bool /*fresh*/) const {}
+    // Takes its limits from the plan, and adds the writes for them. A limit that it leaves there is
+    // refused as unsupported.
+    virtual void plan(const DirPtr & /*dir*/, Plan & /*plan*/) const {}
+    virtual void read_limits(const Dir & /*dir*/, bool /*effective*/, Limits & /*limits*/) const {}
+    // `what` is CGP_SAMPLE_*.
+    virtual void sample(Source & /*source*/, uint32_t /*what*/, Sample & /*sample*/) const {}
+    // The CGP_FEATURE_* that this cgroup's files show.
+    virtual uint32_t features(const Dir & /*dir*/) const { return 0; }
+
+protected:
+    ~Controller() = default;
+};
+
+inline uint32_t feature_if(bool present, uint32_t feature) {
+    return present ? feature : 0;
+}
+
+} // namespace cgp

@@ -1,0 +1,246 @@
+#include "hierarchy/dir.hpp"
+
+#include "base/text.hpp"
+#include "model/limits.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+namespace cgp {
+namespace {
+
+DirPtr open_at(int base, const char *name, std::string path) {
+    Fd fd(::openat(base, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const int failure = fd ? 0 : errno;
+    if (means_gone(failure) || failure == ENOTDIR)
+        return nullptr;
+    if (failure != 0)
+        throw os_error(failure, "cannot open a cgroup", path);
+    return std::make_shared<const Dir>(std::move(fd), std::move(path));
+}
+
+// The user of a delegated group can nest directories deeper than one path can reach.
+size_t piece_end(const std::string &relative) {
+    return relative.size() < PATH_MAX ? relative.size() : relative.rfind('/', PATH_MAX - 1);
+}
+
+struct stat status_of(const Dir &dir) {
+    struct stat status {};
+    if (::fstat(dir.fd(), &status) != 0)
+        throw os_error(errno, "cannot examine a cgroup", dir.path());
+    return status;
+}
+
+// A cpuset hierarchy that is mounted with noprefix has "cpus" for "cpuset.cpus". Empty if `file`
+// has no such stand-in. Leaves errno as it is.
+std::string without_prefix(const Dir &dir, std::string_view file) {
+    constexpr std::string_view prefix = "cpuset.";
+    if (errno != ENOENT || !last_of(file).starts_with(prefix))
+        return "";
+    const std::string bare = join(parent_of(file), last_of(file).substr(prefix.size()));
+    struct stat status {};
+    const bool found =
+        ::fstatat(dir.fd(), bare.c_str(), &status, 0) == 0 && S_ISREG(status.st_mode);
+    errno = ENOENT;
+    return found ? bare : "";
+}
+
+std::optional<std::string> read_with(const Dir &dir, const char *file,
+                                     int (*read)(int, std::string &)) {
+    const Fd fd = dir.try_open(file, O_RDONLY);
+    std::string text;
+    const int failure = fd ? read(fd.get(), text) : errno;
+    // EOPNOTSUPP: cgroup.procs of a threaded cgroup, and pressure files with PSI turned off.
+    if (means_gone(failure) || failure == EOPNOTSUPP)
+        return std::nullopt;
+    if (failure != 0)
+        throw os_error(failure, "cannot read a control file", join(dir.path(), file));
+    return text;
+}
+
+} // namespace
+
+DirPtr Dir::open(const std::string &path) {
+    return open_at(AT_FDCWD, path.c_str(), path);
+}
+
+DirPtr Dir::find(const std::string &relative) const {
+    if (const size_t cut = piece_end(relative); cut < relative.size()) {
+        const DirPtr midway = find(relative.substr(0, cut));
+        return midway ? midway->find(relative.substr(cut + 1)) : nullptr;
+    }
+    return open_at(fd(), relative.empty() ? "." : relative.c_str(),
+                   relative == ".." ? std::string(parent_of(path_)) : join(path_, relative));
+}
+
+DirPtr Dir::child(const std::string &relative) const {
+    DirPtr dir = find(relative);
+    if (!dir)
+        throw os_error(ENOENT, "cannot open a cgroup", join(path_, relative));
+    return dir;
+}
+
+DirPtr Dir::nearest_with(const char *file) const {
+    for (DirPtr dir = find(".."); dir && dir->alive(); dir = dir->find(".."))
+        if (dir->has(file))
+            return dir;
+    return nullptr;
+}
+
+uint64_t Dir::inode() const {
+    return status_of(*this).st_ino;
+}
+
+std::optional<uint64_t> Dir::inode_of(const char *file) const {
+    struct stat status {};
+    if (::fstatat(fd(), file, &status, 0) == 0)
+        return status.st_ino;
+    const int failure = errno;
+    if (const std::string bare = without_prefix(*this, file); !bare.empty())
+        return inode_of(bare.c_str());
+    if (!means_gone(failure))
+        throw os_error(failure, "cannot examine a control file", join(path_, file));
+    return std::nullopt;
+}
+
+bool Dir::writable(const char *file) const {
+    return ::faccessat(fd(), file, W_OK, AT_EACCESS) == 0;
+}
+
+Fd Dir::try_open(const char *file, int flags) const {
+    Fd opened(::openat(fd(), file, flags | O_CLOEXEC | O_NOFOLLOW));
+    if (const std::string bare = opened ? "" : without_prefix(*this, file); !bare.empty())
+        return try_open(bare.c_str(), flags);
+    return opened;
+}
+
+Fd Dir::open_file(const char *file, int flags) const {
+    Fd opened = try_open(file, flags);
+    if (const int failure = errno; !opened)
+        throw os_error(failure, "cannot open a control file", join(path_, file));
+    return opened;
+}
+
+std::optional<std::string> Dir::try_read(const char *file) const {
+    return read_with(*this, file, read_record);
+}
+
+std::string Dir::read(const char *file) const {
+    auto text = try_read(file);
+    if (!text)
+        throw os_error(ENOENT, "cannot read a control file", join(path_, file));
+    return std::move(*text);
+}
+
+std::optional<std::string> Dir::try_read_list(const char *file) const {
+    return read_with(*this, file, read_short_records);
+}
+
+std::optional<uint64_t> Dir::read_number(const char *file) const {
+    return parse_number(try_read(file).value_or(""));
+}
+
+std::optional<uint64_t> Dir::read_limit(const char *file) const {
+    return parse_kernel_limit(try_read(file).value_or(""));
+}
+
+std::optional<uint64_t> Dir::read_field(const char *file, std::string_view key) const {
+    return field(try_read(file).value_or(""), key);
+}
+
+int Dir::try_write(const char *file, std::string_view text) const {
+    const Fd opened = try_open(file, O_WRONLY);
+    // A write of no bytes never reaches the controller.
+    return opened ? write_once(opened.get(), text.empty() ? "\n" : text) : errno;
+}
+
+void Dir::write(const char *file, std::string_view text) const {
+    if (const int failure = try_write(file, text))
+        throw write_error(failure, file, text);
+}
+
+Error Dir::write_error(int number, const char *file, std::string_view text) const {
+    return os_error(number, fmt::format("cannot write {}", quote(text)), join(path_, file),
+                    std::string(text));
+}
+
+bool Dir::make(const std::string &name) const {
+    if (::mkdirat(fd(), name.c_str(), 0755) == 0) {
+        // Whatever the host's umask, a job must be able to read its own limits. No limit depends
+        // on it, so a failure is let pass. fstatat costs a fifth of fchmodat.
+        struct stat status {};
+        if (::fstatat(fd(), name.c_str(), &status, 0) != 0 || (status.st_mode & 0755) != 0755)
+            ::fchmodat(fd(), name.c_str(), 0755, 0);
+        return true;
+    }
+    const int failure = errno;
+    if (failure == EEXIST)
+        return false;
+    const Error error = os_error(failure, "cannot create a cgroup", join(path_, name));
+    if (failure == EAGAIN)
+        throw error.explained(CGP_E_BUSY,
+                              "an ancestor's cgroup.max.depth or cgroup.max.descendants "
+                              "is reached: remove groups, or raise it");
+    throw Error(error);
+}
+
+int Dir::try_remove(const std::string &relative) const {
+    if (const size_t cut = piece_end(relative); cut < relative.size()) {
+        const DirPtr midway = find(relative.substr(0, cut));
+        return midway ? midway->try_remove(relative.substr(cut + 1)) : ENOENT;
+    }
+    return ::unlinkat(fd(), relative.c_str(), AT_REMOVEDIR) == 0 ? 0 : errno;
+}
+
+bool Dir::has_children() const {
+    // Kernfs counts subdirectories in the link count, which spares listing some hundred files.
+    return status_of(*this).st_nlink > 2;
+}
+
+std::vector<std::string> Dir::children() const {
+    std::vector<std::string> names;
+    // A descriptor of its own, since a listing moves the position.
+    const DirPtr listing = has_children() ? find("") : nullptr;
+    alignas(dirent64) std::array<char, 16384> buffer; // NOLINT(*-member-init): filled by the call
+    while (listing) {
+        const long size = ::syscall(SYS_getdents64, listing->fd(), buffer.data(), buffer.size());
+        if (size < 0 && !means_gone(errno))
+            throw os_error(errno, "cannot list a cgroup", path_);
+        if (size <= 0)
+            break;
+        for (long at = 0; at < size;) {
+            const auto *entry = reinterpret_cast<const dirent64 *>(buffer.data() + at);
+            const std::string_view name = entry->d_name;
+            if (entry->d_type == DT_DIR && name != "." && name != "..")
+                names.emplace_back(name);
+            at += entry->d_reclen;
+        }
+    }
+    std::sort(names.begin(), names.end());
+    return names;
+}
+
+void Dir::walk(const std::function<void(const Dir &, const std::string &)> &visit) const {
+    visit(*this, "");
+    std::vector<std::string> pending = children();
+    while (!pending.empty()) {
+        const std::string relative = std::move(pending.back());
+        pending.pop_back();
+        if (const DirPtr dir = find(relative)) {
+            visit(*dir, relative);
+            for (const std::string &name : dir->children())
+                pending.push_back(join(relative, name));
+        }
+    }
+}
+
+} // namespace cgp

@@ -1,0 +1,56 @@
+#include "hierarchy/events_file.hpp"
+
+#include "base/files.hpp"
+
+#include <fcntl.h>
+
+namespace cgp {
+
+std::string EventsFile::read_local(const Dir &dir) const {
+    auto text = dir.try_read(names_.local_file);
+    return text ? std::move(*text) : dir.try_read(names_.file).value_or("");
+}
+
+std::optional<EventCounter::Count> EventsFile::parse(std::string_view text) const {
+    const auto [events, repeats] = fields<2>(text, {names_.event_key, names_.repeat_key});
+    return events ? std::optional(Count{*events, repeats.value_or(0)}) : std::nullopt;
+}
+
+std::optional<EventCounter::Count> EventsFile::local(const Dir &dir) const {
+    return parse(read_local(dir));
+}
+
+uint64_t EventsFile::limit_hits(const Dir &dir) const {
+    return field(read_local(dir), names_.hit_key).value_or(0);
+}
+
+bool EventsFile::has_totals(const Mount &mount, const Dir &dir) const {
+    if (!mount.v2 || mount.*names_.local_option)
+        return false;
+    // It depends on the kernel alone, so it is asked until a cgroup with the controller answers.
+    if (has_local_file_ == Known::unknown) {
+        // In this order, since the controller may be enabled between the two.
+        const bool has_controller = dir.has(names_.file);
+        if (dir.has(names_.local_file))
+            has_local_file_ = Known::yes;
+        else if (has_controller && dir.has(names_.file))
+            has_local_file_ = Known::no;
+    }
+    return has_local_file_ == Known::yes;
+}
+
+std::optional<EventCounter::Count> EventsFile::total(const Dir &dir) const {
+    return parse(dir.try_read(names_.file).value_or(""));
+}
+
+std::optional<uint64_t> EventsFile::total_limit_hits(const std::string &directory,
+                                                     KeptFiles *kept) const {
+    const std::string path = join(directory, names_.file);
+    return field(kept != nullptr ? kept->read(path) : read_file(path).value_or(""), names_.hit_key);
+}
+
+Fd EventsFile::open_totals_file(const Dir &dir) const {
+    return dir.try_open(names_.file, O_RDONLY);
+}
+
+} // namespace cgp

@@ -1,0 +1,45 @@
+// The pids controller, which has the same files on v1 and v2.
+#include "hierarchy/events_file.hpp"
+#include "hierarchy/shared.hpp"
+
+namespace cgp {
+namespace {
+
+class PidsController final : public Controller {
+public:
+    uint32_t id() const override { return CGP_CONTROLLER_PIDS; }
+
+    void plan(const DirPtr &dir, Plan &plan) const override {
+        plan.add(CGP_LIMIT_PIDS_MAX, dir, "pids.max", "max");
+    }
+
+    void read_limits(const Dir &dir, bool /*effective*/, Limits &limits) const override {
+        limits.record(CGP_LIMIT_PIDS_MAX, dir.read_limit("pids.max"));
+    }
+
+    void sample(Source &source, uint32_t what, Sample &sample) const override {
+        if ((what & CGP_SAMPLE_PIDS) == 0)
+            return;
+        sample.set(CGP_STAT_PIDS, source.number("pids.current"));
+        if (source.may_use(CGP_FEATURE_PIDS_PEAK))
+            sample.set(CGP_STAT_PIDS_PEAK, source.number("pids.peak"));
+    }
+
+    uint32_t features(const Dir &dir) const override {
+        return feature_if(dir.has("pids.peak"), CGP_FEATURE_PIDS_PEAK);
+    }
+};
+
+const PidsController controller;
+const EventsFile events({.file = "pids.events",
+                         .local_file = "pids.events.local",
+                         .local_option = &Mount::pids_localevents,
+                         .event_key = "max",
+                         .hit_key = "max"});
+
+} // namespace
+
+const Controller &pids_controller = controller;
+const EventCounter &pids_events = events;
+
+} // namespace cgp

@@ -1,0 +1,23 @@
+// cgroup.procs: which processes are in a cgroup, and moving them there.
+#pragma once
+
+#include "hierarchy/version.hpp"
+
+namespace cgp {
+
+// The processes with a thread directly in a cgroup. One of another pid namespace reads as 0.
+std::vector<int32_t> pids_in(const Dir &dir);
+// Whether there is one in it or below it, by a walk.
+bool lists_any_process(const Dir &top);
+// The same, from the kernel's own answer where it has one.
+bool is_populated(const Dir &top, const Version &version);
+
+// Writing a pid to it moves that process, and 0 the writer.
+Fd open_procs(const Dir &dir);
+// 0 or an errno.
+int try_move(int32_t pid, const Dir &to);
+void move(int32_t pid, const Dir &to);
+// Moves the processes of one cgroup, and what they fork meanwhile. False if one stays.
+bool move_all(const Dir &from, const Dir &to);
+
+} // namespace cgp

@@ -1,0 +1,85 @@
+// The kernel's manuals: Documentation/scheduler/sched-bwc.rst and
+// Documentation/admin-guide/cgroup-v1/cpuacct.rst.
+#include "hierarchy/v1/v1.hpp"
+
+#include <algorithm>
+
+namespace cgp::v1 {
+namespace {
+
+constexpr uint64_t default_shares = 1024;
+
+class CpuController final : public Controller {
+public:
+    uint32_t id() const override { return CGP_CONTROLLER_CPU; }
+
+    void plan(const DirPtr &dir, Plan &plan) const override {
+        if (const auto weight = plan.take(CGP_LIMIT_CPU_WEIGHT))
+            plan.add({CGP_LIMIT_CPU_WEIGHT, dir, "cpu.shares",
+                      std::to_string(*weight == CGP_UNLIMITED
+                                         ? default_shares
+                                         : *weight * default_shares / default_weight)});
+        constexpr const char *advice =
+            "on cgroup v1 a quota cannot exceed the parent's or fall below "
+            "a child's: change those first";
+        // Each write is checked against the parent, and the old quota may not fit the new period.
+        if (!plan.fresh() && plan.take(CGP_LIMIT_CPU_QUOTA_USEC) &&
+            plan.take(CGP_LIMIT_CPU_PERIOD_USEC))
+            plan.add({CGP_LIMIT_CPU_QUOTA_USEC, dir, "cpu.cfs_quota_us", "-1"});
+        plan.add(CGP_LIMIT_CPU_PERIOD_USEC, dir, "cpu.cfs_period_us", "100000", advice);
+        plan.add(CGP_LIMIT_CPU_QUOTA_USEC, dir, "cpu.cfs_quota_us", "-1", advice);
+    }
+
+    void read_limits(const Dir &dir, bool /*effective*/, Limits &limits) const override {
+        if (const auto shares = dir.read_number("cpu.shares"))
+            limits.record(CGP_LIMIT_CPU_WEIGHT,
+                          std::clamp<uint64_t>((*shares * default_weight + default_shares / 2) /
+                                                   default_shares,
+                                               1, 10000));
+        limits.record(CGP_LIMIT_CPU_QUOTA_USEC, dir.read_limit("cpu.cfs_quota_us"));
+        limits.record(CGP_LIMIT_CPU_PERIOD_USEC, dir.read_number("cpu.cfs_period_us"));
+    }
+
+    void sample(Source &source, uint32_t what, Sample &sample) const override {
+        if ((what & CGP_SAMPLE_CPU) == 0)
+            return;
+        const std::string_view stat = source.read("cpu.stat");
+        sample.set(CGP_STAT_CPU_PERIODS, field(stat, "nr_periods"));
+        sample.set(CGP_STAT_CPU_THROTTLED_PERIODS, field(stat, "nr_throttled"));
+        if (const auto nanoseconds = field(stat, "throttled_time"))
+            sample.set(CGP_STAT_CPU_THROTTLED_USEC, *nanoseconds / 1000);
+    }
+};
+
+class CpuacctController final : public Controller {
+public:
+    uint32_t id() const override { return CGP_CONTROLLER_CPUACCT; }
+
+    void sample(Source &source, uint32_t what, Sample &sample) const override {
+        const auto nanoseconds =
+            (what & CGP_SAMPLE_CPU) != 0 ? source.number("cpuacct.usage") : std::nullopt;
+        if (!nanoseconds)
+            return;
+        // The total is exact but the split is in ticks, so share the total out, as v2 does.
+        const uint64_t total = *nanoseconds / 1000;
+        const std::string_view stat = source.read("cpuacct.stat");
+        const auto user_ticks = static_cast<double>(field(stat, "user").value_or(0));
+        const auto system_ticks = static_cast<double>(field(stat, "system").value_or(0));
+        const double share = system_ticks > 0 ? system_ticks / (user_ticks + system_ticks) : 0;
+        const auto system =
+            std::min(total, static_cast<uint64_t>(static_cast<double>(total) * share));
+        sample.set(CGP_STAT_CPU_USAGE_USEC, total);
+        sample.set(CGP_STAT_CPU_USER_USEC, total - system);
+        sample.set(CGP_STAT_CPU_SYSTEM_USEC, system);
+    }
+};
+
+const CpuController cpu_controller;
+const CpuacctController cpuacct_controller;
+
+} // namespace
+
+const Controller &cpu = cpu_controller;
+const Controller &cpuacct = cpuacct_controller;
+
+} // namespace cgp::v1

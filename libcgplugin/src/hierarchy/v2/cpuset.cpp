@@ -1,0 +1,59 @@
+#include "hierarchy/v2/v2.hpp"
+
+#include <algorithm>
+
+namespace cgp::v2 {
+namespace {
+
+constexpr std::array<CpusetFiles, 2> lists{
+    {{CGP_LIMIT_CPUS, "cpuset.cpus", "cpuset.cpus.effective"},
+     {CGP_LIMIT_MEMS, "cpuset.mems", "cpuset.mems.effective"}}};
+
+IdSet parents_ids(const Dir &dir, const CpusetFiles &files) {
+    return read_ids(dir, join("..", files.effective).c_str());
+}
+
+// The empty list follows the parent's, but the kernel refuses to empty that of a cgroup in use.
+bool takes_empty_list(const Dir &dir, const CpusetFiles &files) {
+    if (read_ids(dir, files.own).empty())
+        return true;
+    const auto state = core.state(dir);
+    return state && !state->populated && !dir.has_children();
+}
+
+class CpusetController final : public Controller {
+public:
+    uint32_t id() const override { return CGP_CONTROLLER_CPUSET; }
+
+    void plan(const DirPtr &dir, Plan &plan) const override {
+        for (const CpusetFiles &files : lists) {
+            for (const Limits::Entry &limit : plan.take_entries(files.key)) {
+                const bool empty =
+                    limit.value == CGP_UNLIMITED && (plan.fresh() || takes_empty_list(*dir, files));
+                plan.add({files.key, dir, files.own,
+                          empty ? "\n" : ids_within(limit, parents_ids(*dir, files), *dir).str()});
+            }
+        }
+    }
+
+    void read_limits(const Dir &dir, bool effective, Limits &limits) const override {
+        for (const CpusetFiles &files : lists)
+            if (const auto text = dir.try_read(effective ? files.effective : files.own))
+                limits.record(files.key, IdSet::parse(*text));
+    }
+};
+
+const CpusetController controller;
+
+} // namespace
+
+const Controller &cpuset = controller;
+
+bool has_narrower_cpuset(const Dir &dir) {
+    return std::any_of(lists.begin(), lists.end(), [&](const CpusetFiles &files) {
+        const IdSet own = read_ids(dir, files.effective);
+        return !own.empty() && !own.includes(parents_ids(dir, files));
+    });
+}
+
+} // namespace cgp::v2

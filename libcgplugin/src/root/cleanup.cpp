@@ -1,0 +1,117 @@
+#include "root/cleanup.hpp"
+
+#include "base/lock.hpp"
+#include "hierarchy/xattr.hpp"
+#include "model/controllers.hpp"
+#include "model/names.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace cgp {
+namespace {
+
+constexpr const char *origin_xattr = "origin";
+
+bool used_by_others(const Dir &dir) {
+    struct flock range {};
+    range.l_type = F_WRLCK;
+    return ::fcntl(dir.fd(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
+void remove_ended_unit(const Dir &slice, const Dir &dir, const std::string &tracked) {
+    const std::string name(last_of(dir.path()));
+    // The lock that is taken to start this unit. Its holder runs this cleanup too.
+    Lock lock(name, slice.path());
+    std::optional<Lock::Held> held;
+    try {
+        held.emplace(lock, Deadline(0));
+    } catch (const Error &) {
+        return;
+    }
+    if (Dir::open(tracked))
+        return;
+    std::vector<std::string> paths;
+    dir.walk([&](const Dir &, const std::string &path) { paths.push_back(join(name, path)); });
+    // The kernel refuses for each that still has a process.
+    for (size_t i = paths.size(); i-- > 0;)
+        slice.try_remove(paths[i]);
+}
+
+// `tracked` is the same slice in systemd's own hierarchy.
+void remove_ended_in(const Dir &slice, const std::string &tracked) {
+    for (const std::string &name : slice.children()) {
+        const bool is_slice = name.ends_with(".slice");
+        if (!is_slice && ::access(join(tracked, name).c_str(), F_OK) == 0)
+            continue;
+        const DirPtr dir = slice.find(name);
+        if (!dir)
+            continue;
+        if (is_slice)
+            remove_ended_in(*dir, join(tracked, name));
+        const Origin origin = read_origin(*dir);
+        if (origin.for_unit && !is_slice)
+            remove_ended_unit(slice, *dir, join(tracked, name));
+        else if (origin.for_unit && origin.temporary)
+            remove_if_unused(dir->path());
+    }
+}
+
+} // namespace
+
+void write_origin(const Dir &dir, Origin origin) {
+    // Without the attribute, the maker still removes it.
+    write_xattr_numbers(dir, origin_xattr, {origin.temporary ? 1U : 0U, origin.for_unit ? 1U : 0U});
+}
+
+Origin read_origin(const Dir &dir) {
+    const std::vector<uint64_t> numbers = read_xattr_numbers(dir, origin_xattr, 2);
+    return {numbers[0] != 0, numbers[1] != 0};
+}
+
+void mark_in_use(const Dir &dir, bool in_use) {
+    // Nobody can open a directory for writing, so nobody can hold a lock that blocks this one.
+    struct flock range {};
+    range.l_type = in_use ? F_RDLCK : F_UNLCK;
+    ::fcntl(dir.fd(), F_OFD_SETLK, &range);
+}
+
+bool remove_if_unused(const std::string &path) {
+    const DirPtr dir = Dir::open(path);
+    return !dir || (!used_by_others(*dir) && (::rmdir(path.c_str()) == 0 || errno == ENOENT));
+}
+
+void remove_temporary(const Hierarchy &hierarchy) {
+    for (std::string path = hierarchy.dir->path(); path != hierarchy.mount.point;
+         path = std::string(parent_of(path))) {
+        const DirPtr dir = Dir::open(path);
+        if (!dir)
+            continue;
+        const Origin origin = read_origin(*dir);
+        if (!origin.temporary)
+            return;
+        if (remove_if_unused(path))
+            continue;
+        // Its last user leaves groups in it, so it is meant to last.
+        if (path == hierarchy.dir->path() && !origin.for_unit && !used_by_others(*dir))
+            write_origin(*dir, {});
+        return;
+    }
+}
+
+void remove_ended_units(const std::vector<Mount> &mounts) {
+    const std::vector<Mount> kinds = one_per_hierarchy(mounts);
+    const auto tracking = std::find_if(kinds.begin(), kinds.end(), [](const Mount &mount) {
+        return mount.controllers == CGP_CONTROLLER_SYSTEMD;
+    });
+    if (tracking == kinds.end())
+        return;
+    for (const Mount &kind : kinds)
+        if (!kind.managed_by_systemd() && kind.root == tracking->root)
+            if (const DirPtr top = Dir::open(kind.point); top && top->writable())
+                remove_ended_in(*top, tracking->point);
+}
+
+} // namespace cgp

@@ -1,0 +1,216 @@
+// The life of the memory probe, and what happens when it is absent or wrong.
+#include "bpf/probe_format.h"
+#include "kernel.hpp"
+
+#include <bpf/bpf.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+namespace {
+
+constexpr uint32_t own_peak = CGP_STAT_MEMORY_OWN_PEAK_BYTES;
+const std::string home = "/sys/fs/bpf/cgplugin";
+
+// Its table of groups, as another release of the library would see it.
+class Table {
+public:
+    Table() : fd_(bpf_obj_get((home + "/groups").c_str())) { expect_system(fd_ >= 0, home); }
+    ~Table() { close(fd_); }
+    Table(const Table &) = delete;
+    Table &operator=(const Table &) = delete;
+
+    uint32_t id() const {
+        bpf_map_info info{};
+        uint32_t size = sizeof info;
+        expect_system(bpf_obj_get_info_by_fd(fd_, &info, &size) == 0, "the map's id");
+        return info.id;
+    }
+    size_t size() const {
+        size_t count = 0;
+        for (uint64_t key = 0; bpf_map_get_next_key(fd_, count > 0 ? &key : nullptr, &key) == 0;)
+            ++count;
+        return count;
+    }
+    // As if it had missed changes.
+    void skew(const Job &job, int64_t pages) const {
+        struct stat status {};
+        probe_group group{};
+        expect_system(stat(job.directory().c_str(), &status) == 0, "stat");
+        const uint64_t key = status.st_ino;
+        expect_system(bpf_map_lookup_elem(fd_, &key, &group) == 0, "lookup");
+        group.pages[PROBE_ANON] += pages;
+        expect_system(bpf_map_update_elem(fd_, &key, &group, BPF_EXIST) == 0, "update");
+    }
+
+private:
+    int fd_;
+};
+
+cgp_context_options in(const Area &area, uint32_t flags = 0) {
+    return rooted_at(area.path(), flags | CGP_CONTEXT_CREATE | CGP_CONTEXT_ENABLE_ANCESTORS);
+}
+
+void check_bound(const Job &job, uint64_t at_least) {
+    const Sample sample = job.sample();
+    CHECK(sample.quality(own_peak) != "exact");
+    if (sample.quality(CGP_STAT_MEMORY_PEAK_BYTES) == "exact") {
+        CHECK(sample.quality(own_peak) == "upper_bound");
+        CHECK(sample.at(own_peak) >= at_least);
+    }
+}
+
+// Closing a context unloads a probe whose groups others have removed.
+void let_go() {
+    const Area area;
+    const Context passing(in(area));
+}
+
+} // namespace
+
+TEST_CASE("the probe outlives its loader, serves everyone, and goes with its last user",
+          "[probe]") {
+    let_go();
+    REQUIRE_FALSE(exists(home));
+    const Area area;
+    REQUIRE(in_child([&] { Context(in(area)).root().create("first"); }) == silence);
+    const uint32_t loaded = Table().id();
+    {
+        const Context context(in(area));
+        const Job first = context.root().open("first");
+        const Job second = context.root().create("second");
+        REQUIRE(first.run("spike 24M") == silence);
+        const Sample last = first.destroy().stats;
+        CHECK(last.quality(own_peak) == "exact");
+        CHECK(last.at(own_peak) == Between{23 * MiB, 27 * MiB});
+        second.destroy();
+        { const Context other(in(area)); }
+        CHECK(Table().id() == loaded);
+    }
+    CHECK_FALSE(exists(home));
+    CHECK(eventually([&] {
+        const int map = bpf_map_get_fd_by_id(loaded);
+        close(map);
+        return map < 0;
+    }));
+}
+
+TEST_CASE("a scheduler's root keeps the probe, which forgets what others remove", "[probe]") {
+    let_go();
+    {
+        const Area area;
+        Context(in(area, CGP_CONTEXT_KEEP_PROBE)).root().create("job").destroy();
+        const std::string directory = Context(in(area)).root().create("job").directory();
+        CHECK(Table().size() == 1);
+        REQUIRE(rmdir(directory.c_str()) == 0);
+        CHECK(Table().size() == 0);
+        let_go();
+        CHECK(exists(home));
+    }
+    let_go();
+    CHECK_FALSE(exists(home));
+}
+
+TEST_CASE("without a BPF file system the probe brings its own, and takes it away", "[probe]") {
+    let_go();
+    const Area area;
+    CHECK(in_child([&] {
+              unshare_mounts();
+              umount2("/sys/fs/bpf", MNT_DETACH);
+              const auto mounted = [] { return contains(read_file("/proc/mounts"), " bpf "); };
+              {
+                  const Job job = Context(in(area)).root().create("job");
+                  expect(job.sample().quality(own_peak) == "exact" && mounted(), "no probe");
+                  job.destroy();
+              }
+              expect(!mounted(), "the mount stays");
+          }) == silence);
+}
+
+TEST_CASE("the probe holds many groups", "[probe][long]") {
+    const Sandbox box;
+    const int count = scaled(10000, 50);
+    auto settings = options<cgp_group_options>();
+    settings.controllers = CGP_CONTROLLER_MEMORY;
+    for (int number = 1; number < count; ++number)
+        box.root.create_with(to_string(number), settings);
+    const Job job = box.root.create("last");
+    REQUIRE(job.run("spike 24M") == silence);
+    CHECK(Table().size() >= static_cast<size_t>(count));
+    CHECK(job.sample().quality(own_peak) == "exact");
+    CHECK(job.sample().at(own_peak) == Between{23 * MiB, 27 * MiB});
+}
+
+TEST_CASE("a probe that disagrees with memory.stat is not believed again", "[probe]") {
+    Sandbox box;
+    box.settings.flags |= CGP_CONTEXT_SHARE_PEAKS;
+    const Job job = Context(box.settings).root().create("job");
+    const Process process = job.hold("spike 48M anon 24M");
+    REQUIRE(job.sample().quality(own_peak) == "exact");
+    const int64_t pages = GENERATE(-1, 1) * static_cast<int64_t>(16 * MiB / getpagesize());
+    Table().skew(job, pages);
+    check_bound(job, 48 * MiB);
+    Table().skew(job, -pages);
+    check_bound(Context(box.settings).root().open("job"), 48 * MiB);
+}
+
+TEST_CASE("peaks are upper bounds for a group that the probe has not followed throughout",
+          "[probe]") {
+    const Sandbox box;
+    Job job = box.root.create("job");
+    SECTION("another program made it") {
+        box.area.prepare("/theirs");
+        job = box.root.open("theirs");
+    }
+    SECTION("somebody removed the probe, and the next job loaded it anew") {
+        shell("rm -r " + home);
+        CHECK(box.root.create("next").sample().quality(own_peak) == "exact");
+    }
+    SECTION("it is nested too deeply") {
+        for (int level = 0; level < 16; ++level)
+            job = job.create("below");
+    }
+    REQUIRE(job.run("spike 24M") == silence);
+    check_bound(job, 24 * MiB);
+}
+
+TEST_CASE("a job runs without the probe, and the reason can be had", "[probe]") {
+    let_go();
+    const Area area;
+    const auto refusal = [&](cgp_context_options settings) {
+        const Context context(settings);
+        const Job job = context.root().create("job");
+        expect(job.run("spike 8M").empty(), "the job failed");
+        expect(job.destroy().stats.quality(own_peak) != "exact", "the peak claims to be exact");
+        tell(attempt(cgp_context_check_probe, context).message);
+    };
+    SECTION("it is masked") {
+        cgp_context_options settings = in(area);
+        settings.masked_features = CGP_FEATURE_MEMORY_PROBE;
+        CHECK_THAT(in_child([&] { refusal(settings); }), ContainsSubstring("opened without"));
+    }
+    SECTION("the kernel has no BTF") {
+        CHECK_THAT(in_child([&] {
+                       unshare_mounts();
+                       expect_system(mount("none", "/sys/kernel/btf", "tmpfs", 0, "") == 0,
+                                     "mount");
+                       refusal(in(area));
+                   }),
+                   ContainsSubstring("CONFIG_DEBUG_INFO_BTF"));
+    }
+    CHECK_FALSE(exists(home));
+}
+
+TEST_CASE("peaks that release 1.0 stored on a running job still count", "[probe]") {
+    Sandbox box(CGP_FEATURE_MEMORY_PEAK | CGP_FEATURE_MEMORY_PROBE);
+    box.settings.flags |= CGP_CONTEXT_SHARE_PEAKS;
+    const Job job = Context(box.settings).root().create("job");
+    const std::string note = "1\n94371840 0 94371840 0 3 73400320 94371840 1048576 20971520 "
+                             "94371840 18000 0 0 23000";
+    REQUIRE(setxattr(job.directory().c_str(), "trusted.cgplugin.peaks", note.data(), note.size(),
+                     0) == 0);
+    const Sample last = job.destroy().stats;
+    CHECK(last.at(CGP_STAT_MEMORY_PEAK_BYTES) == 90 * MiB);
+    CHECK(last.at(own_peak) == 70 * MiB);
+    CHECK(last.at(CGP_STAT_MEMORY_RESIDENT_PEAK_BYTES) == 70 * MiB);
+}
