@@ -37,18 +37,6 @@ pid_t clone_into(int cgroup) {
     return static_cast<pid_t>(::syscall(clone3_call, &arguments, sizeof arguments));
 }
 
-std::pair<Fd, Fd> channel() {
-    std::array<int, 2> ends{};
-    if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
-        throw os_error(errno, "cannot make a channel to a child");
-    return {Fd(ends[0]), Fd(ends[1])};
-}
-
-void reap(pid_t pid) {
-    while (::waitpid(pid, nullptr, __WALL) < 0 && errno == EINTR) {
-    }
-}
-
 enum Stage { entering, namespaces, session, descriptors, user, directory, executing };
 struct Report {
     Stage stage;
@@ -208,21 +196,14 @@ void discard(pid_t pid) {
     }
 }
 
-[[noreturn]] void become_keeper(int channel, const char *program, const char *title) {
-    ::setsid();
-    // It must hold nothing of the host's while it waits, least of all a lock.
-    ::dup2(channel, 0);
-    close_descriptors_from(1);
-    char released = 0;
-    if (::read(0, &released, 1) == 1 && ::chdir("/") == 0) {
-        ::close(0);
-        reset_signals();
-        ::execle(program, title, "infinity", nullptr, std::array<char *, 1>{}.data());
-    }
-    ::_exit(1);
-}
-
 } // namespace
+
+std::pair<Fd, Fd> child_channel() {
+    std::array<int, 2> ends{};
+    if (::socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0)
+        throw os_error(errno, "cannot make a channel to a child");
+    return {Fd(ends[0]), Fd(ends[1])};
+}
 
 int enter_cgroups(const std::vector<Fd> &procs_files, bool maybe_protected) noexcept {
     for (const Fd &file : procs_files)
@@ -232,7 +213,7 @@ int enter_cgroups(const std::vector<Fd> &procs_files, bool maybe_protected) noex
 }
 
 std::optional<int32_t> launch(const Launch &request, Deadline deadline) {
-    auto [ours, theirs] = channel();
+    auto [ours, theirs] = child_channel();
     // In a daemon that has closed its standard descriptors, redirection would overwrite this one.
     if (theirs.get() < 3 && !(theirs = Fd(::fcntl(theirs.get(), F_DUPFD_CLOEXEC, 3))))
         throw os_error(errno, "cannot make a channel to a child");
@@ -281,44 +262,6 @@ std::optional<int32_t> launch(const Launch &request, Deadline deadline) {
 bool kernel_clones_into_cgroups() {
     // No descriptor can have this number, so no process results.
     return clone_into(INT_MAX) < 0 && errno == EBADF;
-}
-
-std::string coreutils_program(const char *name) {
-    for (const char *directory : {"/usr/bin", "/bin"})
-        if (std::string path = fmt::format("{}/{}", directory, name);
-            ::access(path.c_str(), X_OK) == 0)
-            return path;
-    throw Error(CGP_E_UNSUPPORTED, fmt::format("a lasting unit needs /bin/{}", name),
-                "install coreutils");
-}
-
-Keeper::Keeper(std::string_view unit) {
-    const std::string program = coreutils_program("sleep");
-    // For ps. It ends in the path, since a multi-call coreutils goes by the last component.
-    const std::string title = fmt::format("libcgplugin keeps {} active: {}", unit, program);
-    auto [ours, theirs] = channel();
-    const SignalsBlocked blocked;
-    // Without an exit signal the host never hears of the child in between.
-    const pid_t between = raw_fork(0);
-    if (between == 0) {
-        const pid_t keeper = raw_fork();
-        if (keeper == 0)
-            become_keeper(theirs.get(), program.c_str(), title.c_str());
-        const int32_t answer = keeper > 0 ? keeper : -errno;
-        ::send(theirs.get(), &answer, sizeof answer, MSG_NOSIGNAL);
-        ::_exit(0);
-    }
-    if (between < 0)
-        throw os_error(errno, "cannot start a keeper");
-    reap(between);
-    if (::recv(ours.get(), &pid_, sizeof pid_, MSG_DONTWAIT) != sizeof pid_ || pid_ <= 0)
-        throw os_error(pid_ < 0 ? -pid_ : EAGAIN, "cannot start a keeper");
-    channel_ = std::move(ours);
-}
-
-void Keeper::release() {
-    if (::send(channel_.get(), "", 1, MSG_NOSIGNAL) != 1)
-        throw os_error(errno, "the keeper ended early").explained(CGP_E_SYSTEM, "try again");
 }
 
 } // namespace cgp

@@ -1,5 +1,5 @@
-// Child processes. Between clone and exec only async-signal-safe calls are made, since the host
-// may have other threads.
+// The start of a job's process. Between clone and exec only async-signal-safe calls are made, since
+// the host may have other threads.
 #pragma once
 
 #include "base/deadline.hpp"
@@ -29,20 +29,7 @@ struct Launch {
 std::optional<int32_t> launch(const Launch &request, Deadline deadline);
 bool kernel_clones_into_cgroups();
 
-// A sleeping process that holds a scope up, and is not the caller's child. It ends with this object
-// unless released.
-class Keeper {
-public:
-    explicit Keeper(std::string_view unit);
-    int32_t pid() const { return pid_; }
-    void release();
-
-private:
-    Fd channel_;
-    int32_t pid_ = 0;
-};
-
-// The path of one of coreutils' programs.
-std::string coreutils_program(const char *name);
+// Two connected sockets that keep messages apart, for a parent and its child.
+std::pair<Fd, Fd> child_channel();
 
 } // namespace cgp

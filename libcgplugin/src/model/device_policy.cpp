@@ -117,7 +117,7 @@ void DevicePolicy::add(bool allow, DeviceRule rule) {
         throw invalid("the device rule", rule.str(),
                       "is one too many: a policy holds 2048 rules and 3000 holes in wildcards",
                       "cover more devices with each rule");
-    // FreeNode first, so that a failed allocation cannot leave half a rule.
+    // Room first, so that a failed allocation cannot leave half a rule.
     make_room(exceptions_, 2);
     for (Exception &exception : exceptions_)
         if (exception.rule.major == DeviceRule::any || exception.rule.minor == DeviceRule::any)

@@ -3,7 +3,7 @@
 
 #include "base/lock.hpp"
 #include "hierarchy/procs.hpp"
-#include "host/child.hpp"
+#include "host/keeper.hpp"
 #include "host/process.hpp"
 #include "root/caller_limits.hpp"
 #include "root/controllers_unit.hpp"

@@ -1,6 +1,6 @@
 #include "systemd/systemd.hpp"
 
-#include "host/child.hpp"
+#include "host/keeper.hpp"
 #include "model/error.hpp"
 #include "model/names.hpp"
 #include "systemd/bus.hpp"

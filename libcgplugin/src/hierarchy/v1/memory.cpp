@@ -1,4 +1,10 @@
 // The kernel's manual: Documentation/admin-guide/cgroup-v1/memory.rst.
+//
+// plan.add(LIMIT, dir, FILE, TEXT) writes a limit to FILE, or TEXT if it is unlimited. The writes
+// happen in the order in which they are added. read_limit takes 2^62 and more for unlimited.
+// A statistic whose file or key is missing is absent. Sizes are bytes. set_memory takes the page
+// lists, then all anonymous memory and all file cache: a job's own memory is anon + unevictable,
+// and its resident memory adds what is mapped of the file lists.
 #include "hierarchy/v1/v1.hpp"
 #include "hierarchy/xattr.hpp"
 #include "host/system.hpp"

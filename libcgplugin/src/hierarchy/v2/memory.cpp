@@ -1,4 +1,10 @@
 // The section "Memory" of the kernel's Documentation/admin-guide/cgroup-v2.rst.
+//
+// plan.add(LIMIT, dir, FILE, TEXT) writes a limit to FILE, or TEXT if it is unlimited. The writes
+// happen in the order in which they are added. read_limit takes "max" for unlimited.
+// A statistic whose file or key is missing is absent. Sizes are bytes. set_memory takes the page
+// lists, then all anonymous memory and all file cache: a job's own memory is anon + unevictable,
+// and its resident memory adds what is mapped of the file lists.
 #include "hierarchy/events_file.hpp"
 #include "hierarchy/v2/v2.hpp"
 #include "host/system.hpp"
@@ -6,8 +12,9 @@
 namespace cgp::v2 {
 namespace {
 
-// "oom" counts the times that an allocation was about to fail at the limit. With memory.oom.group,
-// "oom_kill" may count the first victim twice, once for each "oom_group_kill".
+// memory.events covers the subtree, and memory.events.local this cgroup alone. "oom" counts the
+// times that an allocation was about to fail at the limit. With memory.oom.group, "oom_kill" may
+// count the first victim twice, once for each "oom_group_kill".
 const EventsFile events({.file = "memory.events",
                          .local_file = "memory.events.local",
                          .local_option = &Mount::memory_localevents,
@@ -46,7 +53,7 @@ void sample_stat(std::string_view stat, Sample &sample) {
 // The mount option memory_hugetlb_accounting adds hugetlb pages to memory.current and memory.peak.
 // They have statistics of their own, and must not count twice.
 void leave_out_hugetlb(Source &source, Sample &sample) {
-    // memory.stat has them from Linux 6.13.
+    // memory.stat has them from Linux 6.13. Before, they are the sum of hugetlb.*.current.
     auto huge = field(source.read("memory.stat"), "hugetlb");
     if (!huge)
         huge = hugetlb_usage(source);
