@@ -1,5 +1,6 @@
 """Builds the project for the host, and in a chroot for guests that cannot run the host's build."""
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -42,6 +43,10 @@ def build(release: str, slurm: Path | None, definitions: list[str]) -> None:
         # Line numbers are enough for a backtrace, and full debug information slows the build.
         configure[1:1] = ["-GNinja", "-DCGP_WERROR=ON",
                           "-DCMAKE_CXX_FLAGS_RELWITHDEBINFO=-O2 -g1 -DNDEBUG"]
+        if folder == build_folder(HOST) and shutil.which("ccache"):
+            configure.append("-DCMAKE_CXX_COMPILER_LAUNCHER=ccache")
+    # Lets checkouts in different folders share what ccache holds.
+    os.environ.setdefault("CCACHE_BASEDIR", str(image.SOURCE))
     if slurm:
         configure.append(f"-DCGP_SLURM_SOURCE_DIR={slurm}")
     print(f"Building in {folder}", flush=True)
