@@ -183,14 +183,20 @@ def kernel_files(release: str) -> Path:
     return cached(f"kernel-{release}", "1", make) / "files"
 
 
+def kernel_modules(package: Path) -> Path:
+    """The folder that is /lib/modules/VERSION."""
+    modules, = {path.resolve() for top in ("", "usr/")
+                for path in package.glob(f"{top}lib/modules/*")}
+    return modules
+
+
 def boot_files(release: str, kernel: str = "") -> Path:
     """A folder with `kernel` and `initrd`."""
     files = root(release)
     package = kernel_files(kernel) if kernel else files
 
     def make(folder: Path) -> None:
-        modules, = {path.resolve() for top in ("", "usr/")
-                    for path in package.glob(f"{top}lib/modules/*")}
+        modules = kernel_modules(package)
         if kernel:
             call("depmod", "--basedir", modules.parents[2], modules.name)
         images = [package / f"boot/vmlinuz-{modules.name}", modules / "vmlinuz"]

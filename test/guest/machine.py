@@ -44,10 +44,15 @@ class Spec:
     checkout: bool = True
     kernel: str = ""  # a release; else the guest's own
 
+    def drivers(self) -> list[str]:
+        """The folder of modules that the guest's root lacks, if any."""
+        return [str(image.kernel_modules(image.kernel_files(self.kernel)))] if self.kernel else []
+
     def shares(self) -> list[tuple[str, str, bool]]:
         """The tag, path and writability of each share, parents first."""
         project = [str(image.SOURCE), self.build] if self.checkout else []
-        wanted = {path: False for path in project + self.read_only if os.path.isdir(path)}
+        wanted = {path: False for path in project + self.read_only + self.drivers()
+                  if os.path.isdir(path)}
         wanted |= {path: True for path in [self.output, *self.writable]}
         paths = [path for path in sorted(wanted) if wanted[path]
                  or not any(str(parent) in wanted for parent in Path(path).parents)]
@@ -127,6 +132,8 @@ class Machine:
                     raise self.failure("QEMU did not start")
                 time.sleep(0.05)
             self.ask({}, seconds)
+            for folder in self.spec.drivers():
+                self.run(["ln", "-s", folder, "/lib/modules/"], {}, seconds)
         except BaseException:
             qemu.kill()
             qemu.wait()

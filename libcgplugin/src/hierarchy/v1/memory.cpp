@@ -1,10 +1,13 @@
 // The kernel's manual: Documentation/admin-guide/cgroup-v1/memory.rst.
 //
-// plan.add(LIMIT, dir, FILE, TEXT) writes a limit to FILE, or TEXT if it is unlimited. The writes
-// happen in the order in which they are added. read_limit takes 2^62 and more for unlimited.
-// A statistic whose file or key is missing is absent. Sizes are bytes. set_memory takes the page
-// lists, then all anonymous memory and all file cache: a job's own memory is anon + unevictable,
-// and its resident memory adds what is mapped of the file lists.
+// Limits: plan.take(LIMIT) gives what the caller asked for, if anything. plan.add queues a write,
+// and writes happen in that order. plan.add(LIMIT, dir, FILE, TEXT) does both, and writes TEXT for
+// "unlimited". read_limit takes 2^62 and more for unlimited. Tests can mask a feature, to run
+// the code for kernels without it: may_use then says no.
+//
+// Statistics are in bytes, and absent if their file is missing. set_memory(lists, anon, file) sets
+//     own      = the anon and unevictable lists      anon, shmem = as given
+//     resident = own + min(file_mapped, file lists)  cache       = file - shmem - locked files
 #include "hierarchy/v1/v1.hpp"
 #include "hierarchy/xattr.hpp"
 #include "host/system.hpp"
@@ -26,7 +29,7 @@ constexpr const char *memsw_limit_file = "memory.memsw.limit_in_bytes";
 constexpr const char *memsw_peak_file = "memory.memsw.max_usage_in_bytes";
 
 constexpr const char *kill_all_xattr = "kill_all";
-constexpr const char *node_xattr = "node";
+constexpr const char *stalls_xattr = "node";
 
 uint64_t swap_alone(uint64_t memory_limit, uint64_t memsw_limit) {
     return memsw_limit == CGP_UNLIMITED ? CGP_UNLIMITED : minus(memsw_limit, memory_limit);
@@ -111,8 +114,9 @@ public:
         // A child inherits this, and its job would hang at the limit instead of being killed.
         if (dir.read_field("memory.oom_control", "oom_kill_disable") == 1U)
             dir.write("memory.oom_control", "0");
-        // For global_oom_possible, which does without if this fails. The first number is unused.
-        write_xattr_numbers(dir, node_xattr, {0, allocation_stalls()});
+        // Saves the host's sum of allocstall_* in /proc/vmstat, for global_oom_possible. A failure
+        // only makes that more cautious. The first number is unused.
+        write_xattr_numbers(dir, stalls_xattr, {0, allocation_stalls()});
     }
 
     void plan(const DirPtr &dir, Plan &plan) const override {
@@ -124,7 +128,7 @@ public:
                                        ? *swappiness
                                        : dir->read_number("../memory.swappiness").value_or(60);
             plan.add({CGP_LIMIT_SWAPPINESS, dir, "memory.swappiness", std::to_string(value),
-                      "this kernel takes at most 100"});
+                      "give at most 100, as kernels before 5.8 demand"});
         }
         // v1 has no memory.oom.group. group/oom_group.cpp does its work where this is set.
         if (const auto all = plan.take(CGP_LIMIT_OOM_KILL_ALL))
@@ -215,7 +219,7 @@ public:
     }
 
     void reclaim(const Dir &dir, uint64_t bytes, uint32_t /*masked*/) const override {
-        // force_empty takes no amount, so it only gets the last piece.
+        // force_empty takes no amount, so a part is reclaimed by lowering the limit for a moment.
         const uint64_t rest = minus(charged(dir), bytes);
         const uint64_t before = limit(dir);
         if (rest == 0)
@@ -253,7 +257,8 @@ public:
         const auto [charges, faults] =
             fields<2>(dir.read("memory.stat"), {"total_pgpgin", "total_pgfault"});
         const uint64_t cached = minus(charges.value_or(0), faults.value_or(0)) * page_sizes().base;
-        return cached > 16 * MiB && allocation_stalls() > read_xattr_numbers(dir, node_xattr, 2)[1];
+        return cached > 16 * MiB &&
+               allocation_stalls() > read_xattr_numbers(dir, stalls_xattr, 2)[1];
     }
 
     Fd open_eventfd(const Dir &dir) const override {

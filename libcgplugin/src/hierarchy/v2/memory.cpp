@@ -1,10 +1,13 @@
 // The section "Memory" of the kernel's Documentation/admin-guide/cgroup-v2.rst.
 //
-// plan.add(LIMIT, dir, FILE, TEXT) writes a limit to FILE, or TEXT if it is unlimited. The writes
-// happen in the order in which they are added. read_limit takes "max" for unlimited.
-// A statistic whose file or key is missing is absent. Sizes are bytes. set_memory takes the page
-// lists, then all anonymous memory and all file cache: a job's own memory is anon + unevictable,
-// and its resident memory adds what is mapped of the file lists.
+// Limits: plan.take(LIMIT) gives what the caller asked for, if anything. plan.add queues a write,
+// and writes happen in that order. plan.add(LIMIT, dir, FILE, TEXT) does both, and writes TEXT for
+// "unlimited". read_limit takes "max" for unlimited. Tests can mask a feature, to run
+// the code for kernels without it: may_use then says no.
+//
+// Statistics are in bytes, and absent if their file is missing. set_memory(lists, anon, file) sets
+//     own      = the anon and unevictable lists      anon, shmem = as given
+//     resident = own + min(file_mapped, file lists)  cache       = file - shmem - locked files
 #include "hierarchy/events_file.hpp"
 #include "hierarchy/v2/v2.hpp"
 #include "host/system.hpp"
@@ -15,6 +18,7 @@ namespace {
 // memory.events covers the subtree, and memory.events.local this cgroup alone. "oom" counts the
 // times that an allocation was about to fail at the limit. With memory.oom.group, "oom_kill" may
 // count the first victim twice, once for each "oom_group_kill".
+// A kernel without the second file counts locally in the first.
 const EventsFile events({.file = "memory.events",
                          .local_file = "memory.events.local",
                          .local_option = &Mount::memory_localevents,
@@ -86,8 +90,10 @@ public:
     void read_limits(const Dir &dir, bool /*effective*/, Limits &limits) const override {
         limits.record(CGP_LIMIT_MEMORY_MAX_BYTES, dir.read_limit("memory.max"));
         limits.record(CGP_LIMIT_MEMORY_HIGH_BYTES, dir.read_limit("memory.high"));
-        const auto low = dir.read_limit("memory.low");
-        limits.record(CGP_LIMIT_MEMORY_LOW_BYTES, low == 0U ? CGP_UNLIMITED : low);
+        // CGP_UNLIMITED stands for the default, which here is 0. "max" protects everything.
+        if (const auto low = dir.read_limit("memory.low"))
+            limits.record(CGP_LIMIT_MEMORY_LOW_BYTES,
+                          *low == 0 ? CGP_UNLIMITED : std::min(*low, largest_limit));
         limits.record(CGP_LIMIT_SWAP_MAX_BYTES, dir.read_limit("memory.swap.max"));
         limits.record(CGP_LIMIT_OOM_KILL_ALL, dir.read_number("memory.oom.group"));
     }
