@@ -1,5 +1,6 @@
 #include "group/attach.hpp"
 
+#include "base/files.hpp"
 #include "group/limits.hpp"
 #include "group/oom_group.hpp"
 #include "hierarchy/procs.hpp"
@@ -180,6 +181,24 @@ private:
     std::vector<Target> targets_;
 };
 
+// Before Linux 6.3 a process that is born in a cpuset keeps its parent's CPUs and memory nodes.
+// It can put its CPUs right, but only a move changes its nodes.
+bool confined_from_birth(DirPtr dir, const Version &version, bool resets_affinity) {
+    Limits cpuset;
+    for (; dir && cpuset.entries().empty() && dir->alive(); dir = dir->find(".."))
+        version.read_limits(*dir, CGP_CONTROLLER_CPUSET, true, cpuset);
+    if (cpuset.entries().empty())
+        return true;
+    const std::string status = read_file("/proc/thread-self/status").value_or("");
+    const auto same = [&](uint32_t key, std::string_view name) {
+        const Limits::Entry *wanted = cpuset.find(key);
+        const auto own = proc_field(status, name);
+        return wanted != nullptr && !own.empty() && own.front() == wanted->list;
+    };
+    return same(CGP_LIMIT_MEMS, "Mems_allowed_list") &&
+           (resets_affinity || same(CGP_LIMIT_CPUS, "Cpus_allowed_list"));
+}
+
 void check_pid(const char *what, int32_t pid) {
     // The kernel would take 0 for the caller.
     if (pid < 1)
@@ -245,9 +264,11 @@ int32_t spawn(Group &group, const char *const *argv, const cgp_spawn_options &op
                    0;
         });
     std::optional<int32_t> pid;
-    if (unified != nullptr && context.may_use(CGP_FEATURE_CLONE_INTO)) {
+    const DirPtr first = unified != nullptr && context.may_use(CGP_FEATURE_CLONE_INTO)
+                             ? destination(group, *unified)
+                             : nullptr;
+    if (first && confined_from_birth(first, unified->version(), has_cpuset)) {
         kill_all_before_joining(group);
-        const DirPtr first = destination(group, *unified);
         Launch request{argv, options, first->fd()};
         request.reset_affinity = has_cpuset;
         for (const Hierarchy &hierarchy : context.hierarchies())
