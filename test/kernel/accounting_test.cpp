@@ -63,7 +63,8 @@ TEST_CASE("pids, their peak, kernel memory and major faults are counted", "[acco
     REQUIRE(job.run("threads 5") == silence);
     const Sample sample = job.sample();
     CHECK(sample.at(CGP_STAT_PIDS) == 3);
-    CHECK(sample.at(CGP_STAT_PIDS_PEAK) == 9);
+    CHECK(sample.at(CGP_STAT_PIDS_PEAK) == (linux_at_least(6, 1) ? 9 : 3));
+    CHECK(sample.quality(CGP_STAT_PIDS_PEAK) == (linux_at_least(6, 1) ? "exact" : "sampled"));
     CHECK(sample.at(CGP_STAT_FORKS_REFUSED) == 0);
     CHECK(sample.at(CGP_STAT_MEMORY_KERNEL_BYTES) == Between{16 * KiB, 8 * MiB});
     CHECK(sample.at(CGP_STAT_MAJOR_FAULTS) <= sample.at(CGP_STAT_PAGE_FAULTS));
@@ -76,7 +77,8 @@ TEST_CASE("pressure is counted where there is a v2 tree", "[accounting]") {
     const bool counted = mode() != Mode::v1 && !masked;
     for (uint32_t key = CGP_STAT_CPU_PRESSURE_SOME_USEC; key <= CGP_STAT_IO_PRESSURE_FULL_USEC;
          key++)
-        CHECK(job.sample().has(key) == counted);
+        CHECK(job.sample().has(key) ==
+              (counted && (key != CGP_STAT_CPU_PRESSURE_FULL_USEC || linux_at_least(5, 13))));
     if (!counted)
         return;
     const Process rival = job.start("burn 1000");
@@ -101,7 +103,8 @@ TEST_CASE("a handle that is sampled again opens no control file", "[accounting]"
     const Job job = box.root.create("job");
     const auto sample = [&] { job.sample(CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY); };
     sample();
-    CHECK(count_calls(sample, SYS_openat) == 0);
+    // It looks for memory.peak each time where there is none.
+    CHECK(count_calls(sample, SYS_openat) == (on_v2() && !linux_at_least(5, 19) ? 1 : 0));
     const Process process = job.hold("anon 8M");
     CHECK(job.sample().at(CGP_STAT_MEMORY_ANON_BYTES) >= 7 * MiB);
 }

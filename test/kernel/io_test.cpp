@@ -88,9 +88,8 @@ bool is_true(const Sample &sample, uint32_t key, Between load) {
 } // namespace
 
 TEST_CASE("I/O counts once through every kind of stacked device", "[io]") {
-    const std::string kind =
-        GENERATE("disk", "loop", "raid0", "raid1", "raid5", "volume on a partition",
-                 "volume on a loop", "volume on crypt");
+    const std::string kind = GENERATE("disk", "loop", "raid0", "raid1", "volume on a partition",
+                                      "volume on a loop", "volume on crypt", "raid5");
     CAPTURE(kind);
     RamDisks disks;
     const std::string device = stack(disks, kind);
@@ -100,7 +99,10 @@ TEST_CASE("I/O counts once through every kind of stacked device", "[io]") {
     REQUIRE(job.run("direct " + device + " 4M") == silence);
     read_directly(job, device);
     const Sample sample = job.sample();
+    INFO((on_v2() ? job.read(CGP_CONTROLLER_IO, "io.stat") : ""));
     CHECK(is_true(sample, CGP_STAT_IO_WRITE_BYTES, {4 * MiB, 4 * MiB + 256 * KiB}));
+    if (kind == "raid5" && !linux_at_least(6, 1))
+        SKIP("Linux 5.10 itself counts more reads on a RAID 5 device than were made");
     CHECK(is_true(sample, CGP_STAT_IO_READ_BYTES, {8 * MiB, 8 * MiB + 256 * KiB}));
     CHECK(is_true(sample, CGP_STAT_IO_READS, {8, 300}));
 }
@@ -144,7 +146,9 @@ TEST_CASE("I/O rates slow a job down, and its I/O is counted", "[io]") {
     const std::string read = "read " + disk.path();
     const Sample taken = throttled(CGP_LIMIT_IO_READ_BPS, "16000000", read);
     CHECK(taken.at(CGP_STAT_IO_READ_BYTES) == Between{16 * MiB, (on_v2() ? 17 : 24) * MiB});
-    CHECK(taken.quality(CGP_STAT_IO_READ_BYTES) == (on_v2() ? "exact" : "estimated"));
+    // On v1, Linux 6.1 counts only what a rate applies to.
+    CHECK(taken.quality(CGP_STAT_IO_READ_BYTES) ==
+          (on_v2() || !linux_at_least(6, 1) ? "exact" : "estimated"));
     CHECK(throttled(CGP_LIMIT_IO_READ_IOPS, "12", read).at(CGP_STAT_IO_READS) >= 16);
 }
 

@@ -52,8 +52,10 @@ TEST_CASE("a step loses the CPUs that its job gives up", "[limits]") {
     const Sandbox box;
     const Job job = box.root.create("job", {{CGP_LIMIT_CPUS, "0-1"}});
     const Job step = job.create("step", {{CGP_LIMIT_CPUS, "1"}});
+    const Job task = step.create("task", {{CGP_LIMIT_CPUS, "1"}});
     CHECK(job.limit({{CGP_LIMIT_CPUS, "0"}}) == CGP_OK);
     CHECK(step.run("widen") == "cpus: 0");
+    CHECK(task.run("widen") == "cpus: 0");
 }
 
 TEST_CASE("a CPU that was offline comes back to the groups that had it", "[limits][hotplug]") {
@@ -115,6 +117,13 @@ TEST_CASE("a job's memory comes from its nodes", "[limits]") {
     const Process process = job.hold("anon 8M");
     CHECK(contains(read_file("/proc/" + to_string(process.pid()) + "/numa_maps"), " N1=2048 "));
     CHECK(job.limits().list(CGP_LIMIT_MEMS) == "1");
+
+    auto settings = options<cgp_group_options>();
+    settings.controllers = CGP_CONTROLLER_PIDS;
+    const Process below = job.create_with("without a cpuset", settings).hold();
+    const std::string status = read_file("/proc/" + to_string(below.pid()) + "/status");
+    CHECK_THAT(status, ContainsSubstring("Cpus_allowed_list:\t0\n"));
+    CHECK_THAT(status, ContainsSubstring("Mems_allowed_list:\t1\n"));
 }
 
 TEST_CASE("a contested CPU is shared by weight", "[limits]") {

@@ -120,6 +120,9 @@ TEST_CASE("protected memory outlasts a sibling's demand", "[memory]") {
     CHECK(shielded.limits(CGP_READ_OWN).at(CGP_LIMIT_MEMORY_LOW_BYTES) == 32 * MiB);
     if (!on_v2())
         SKIP("v1's soft limit acts only when the whole node is short, if at all");
+    const Job by_others = box.root.create("by others");
+    write_file(by_others.directory() + "/memory.low", "max");
+    CHECK(by_others.limits(CGP_READ_OWN).at(CGP_LIMIT_MEMORY_LOW_BYTES) == uint64_t{INT64_MAX});
     const ScratchFile kept;
     const ScratchFile streamed;
     shell("truncate -s 24M " + kept.path() + "; truncate -s 128M " + streamed.path());

@@ -32,12 +32,16 @@ TEST_CASE("the hierarchy, controllers and features are the host's", "[roots]") {
     CHECK(cgp_context_controllers(box.context) == all);
     CHECK(cgp_context_v2_controllers(box.context) == (on_v2() ? all : unified));
 
+    const uint32_t lacking =
+        (linux_at_least(6, 1) ? 0 : CGP_FEATURE_PIDS_PEAK) |
+        (linux_at_least(5, 19) || !on_v2() ? 0 : CGP_FEATURE_MEMORY_PEAK | CGP_FEATURE_RECLAIM) |
+        (linux_at_least(5, 14) ? 0 : CGP_FEATURE_KILL);
     const uint32_t everywhere =
         CGP_FEATURE_MEMORY_PEAK | CGP_FEATURE_FREEZE | CGP_FEATURE_SWAP | CGP_FEATURE_PIDS_PEAK;
     const uint32_t features = box.context.features();
-    CHECK((features & everywhere) == everywhere);
+    CHECK((features & everywhere) == (everywhere & ~lacking));
     if (on_v2())
-        CHECK(features == 2 * CGP_FEATURE_PIDS_PEAK - 1);
+        CHECK(features == ((2 * CGP_FEATURE_PIDS_PEAK - 1) & ~lacking));
     CHECK(Sandbox(CGP_FEATURE_SWAP).context.features() == (features & ~CGP_FEATURE_SWAP));
     CHECK(box.area.content().empty());
 }

@@ -138,6 +138,11 @@ char process_state(int pid) {
     }
 }
 
+bool linux_at_least(int major, int minor) {
+    const auto parts = split(read_file("/proc/sys/kernel/osrelease"), '.');
+    return std::pair(std::stoi(parts.at(0)), std::stoi(parts.at(1))) >= std::pair(major, minor);
+}
+
 bool alive(int pid) {
     const char state = process_state(pid);
     return state != 'X' && state != 'Z';

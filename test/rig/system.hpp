@@ -40,6 +40,8 @@ bool contains(std::string_view text, std::string_view part);
 // The output of a command that must succeed.
 std::string shell(const std::string &command);
 
+bool linux_at_least(int major, int minor);
+
 // Neither gone nor a zombie.
 bool alive(int pid);
 // The state letter of /proc/PID/stat.

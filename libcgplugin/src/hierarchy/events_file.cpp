@@ -11,13 +11,11 @@ std::string EventsFile::read_local(const Dir &dir) const {
     return text ? std::move(*text) : dir.try_read(names_.file).value_or("");
 }
 
-std::optional<EventCounter::Count> EventsFile::parse(std::string_view text) const {
-    const auto [events, repeats] = fields<2>(text, {names_.event_key, names_.repeat_key});
-    return events ? std::optional(Count{*events, repeats.value_or(0)}) : std::nullopt;
-}
-
 std::optional<EventCounter::Count> EventsFile::local(const Dir &dir) const {
-    return parse(read_local(dir));
+    auto [events, repeats] = fields<2>(read_local(dir), {names_.event_key, names_.repeat_key});
+    if (events && !repeats && names_.infer_repeats != nullptr)
+        repeats = names_.infer_repeats(dir);
+    return events ? std::optional(Count{*events, repeats.value_or(0)}) : std::nullopt;
 }
 
 uint64_t EventsFile::limit_hits(const Dir &dir) const {
@@ -40,7 +38,16 @@ bool EventsFile::has_totals(const Mount &mount, const Dir &dir) const {
 }
 
 std::optional<EventCounter::Count> EventsFile::total(const Dir &dir) const {
-    return parse(dir.try_read(names_.file).value_or(""));
+    const auto [events, repeats] =
+        fields<2>(dir.try_read(names_.file).value_or(""), {names_.event_key, names_.repeat_key});
+    if (!events)
+        return std::nullopt;
+    Count count{*events, repeats.value_or(0)};
+    if (count.events > 1 && !repeats && names_.infer_repeats != nullptr)
+        dir.walk([&](const Dir &each, const std::string &) {
+            count.repeats += names_.infer_repeats(each);
+        });
+    return count;
 }
 
 std::optional<uint64_t> EventsFile::total_limit_hits(const std::string &directory,

@@ -14,6 +14,7 @@ public:
         std::string_view event_key;
         std::string_view hit_key;
         std::string_view repeat_key;
+        uint64_t (*infer_repeats)(const Dir &) = nullptr; // for a kernel without that key
     };
     constexpr explicit EventsFile(Names names) : names_(names) {}
 
@@ -29,8 +30,6 @@ public:
     std::string read_local(const Dir &dir) const;
 
 private:
-    std::optional<Count> parse(std::string_view text) const;
-
     enum class Known : uint8_t { unknown, no, yes };
     Names names_;
     mutable std::atomic<Known> has_local_file_ = Known::unknown;

@@ -94,6 +94,10 @@ void Plan::missing(const Write &write) const {
 void Plan::perform(const Write &write, const std::function<bool()> &free_memory) const {
     const bool memory = limit_row(write.key).controller == CGP_CONTROLLER_MEMORY;
     int failure = put(write, write.value);
+    if (failure == EBUSY && write.if_busy) {
+        write.if_busy();
+        failure = put(write, write.value);
+    }
     while (failure == EBUSY && memory && free_memory())
         failure = put(write, write.value);
     if (failure == ENOENT)

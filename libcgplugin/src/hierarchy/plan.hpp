@@ -19,6 +19,7 @@ public:
         const char *advice = nullptr;    // if the kernel refuses the value
         std::optional<std::string> undo; // where the file's content is not a valid command
         bool xattr = false;              // `file` names an extended attribute
+        std::function<void()> if_busy;   // clears the way after EBUSY, for one more try
     };
 
     // A `fresh` group is removed after a failure, so it needs no checks ahead and no undoing.

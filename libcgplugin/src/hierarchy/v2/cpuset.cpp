@@ -21,6 +21,26 @@ bool takes_empty_list(const Dir &dir, const CpusetFiles &files) {
     return state && !state->populated && !dir.has_children();
 }
 
+// Before Linux 5.17 a list must include those of the children. One that would be left with nothing
+// gets all of `allowed`, as on later kernels.
+void narrow_descendants(const Dir &top, const CpusetFiles &files, const IdSet &allowed) {
+    std::vector<std::pair<std::string, IdSet>> narrowed;
+    top.walk([&](const Dir &dir, const std::string &path) {
+        const IdSet before = read_ids(dir, files.own);
+        if (path.empty() || allowed.includes(before))
+            return;
+        IdSet within_parent = allowed;
+        for (const auto &[above, ids] : narrowed)
+            if (within(path, above))
+                within_parent = ids;
+        const IdSet kept = before & within_parent;
+        narrowed.emplace_back(path, kept.empty() ? within_parent : kept);
+    });
+    // Children first. A failure shows when the write above them is refused again.
+    for (size_t i = narrowed.size(); i-- > 0;)
+        top.try_write(join(narrowed[i].first, files.own).c_str(), narrowed[i].second.str());
+}
+
 class CpusetController final : public Controller {
 public:
     uint32_t id() const override { return CGP_CONTROLLER_CPUSET; }
@@ -30,8 +50,13 @@ public:
             for (const Limits::Entry &limit : plan.take_entries(files.key)) {
                 const bool empty =
                     limit.value == CGP_UNLIMITED && (plan.fresh() || takes_empty_list(*dir, files));
-                plan.add({files.key, dir, files.own,
-                          empty ? "\n" : ids_within(limit, parents_ids(*dir, files), *dir).str()});
+                const IdSet ids =
+                    empty ? IdSet() : ids_within(limit, parents_ids(*dir, files), *dir);
+                plan.add({.key = files.key,
+                          .dir = dir,
+                          .file = files.own,
+                          .value = empty ? "\n" : ids.str(),
+                          .if_busy = [dir, &files, ids] { narrow_descendants(*dir, files, ids); }});
             }
         }
     }

@@ -15,6 +15,16 @@
 namespace cgp::v2 {
 namespace {
 
+// Before Linux 5.17 there is no "oom_group_kill". The topmost cgroup that asks for such kills has
+// had one, unless its kills may have been at a limit further down.
+uint64_t infer_group_kills(const Dir &dir) {
+    if (dir.read_number("memory.oom.group") != 1U || dir.read_number("../memory.oom.group") == 1U)
+        return 0;
+    const auto [kills, hits] =
+        fields<2>(dir.try_read("memory.events").value_or(""), {"oom_kill", "oom"});
+    return kills > 1U && hits == dir.read_field("memory.events.local", "oom") ? 1 : 0;
+}
+
 // memory.events covers the subtree, and memory.events.local this cgroup alone. "oom" counts the
 // times that an allocation was about to fail at the limit. With memory.oom.group, "oom_kill" may
 // count the first victim twice, once for each "oom_group_kill".
@@ -24,7 +34,8 @@ const EventsFile events({.file = "memory.events",
                          .local_option = &Mount::memory_localevents,
                          .event_key = "oom_kill",
                          .hit_key = "oom",
-                         .repeat_key = "oom_group_kill"});
+                         .repeat_key = "oom_group_kill",
+                         .infer_repeats = infer_group_kills});
 
 uint64_t kernel_memory(std::string_view stat) {
     if (const auto total = field(stat, "kernel"))
