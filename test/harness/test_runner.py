@@ -56,13 +56,15 @@ def test_a_pattern_runs_only_the_tests_that_match(declare):
 
 def test_slow_runs_need_all_or_their_name(declare):
     declared = declare("[a]\ncommand = x\nmodes = v2\nall-modes = v1\nall-releases = trixie\n"
-                       "[b]\ncommand = x\nonly-all = yes")
+                       "all-kernels = bullseye\n[b]\ncommand = x\nonly-all = yes")
 
     def names(*choice):
         return [run.name for run in choose(declared, *choice)]
 
     assert names([], False, [], []) == ["a/v2"]
-    assert names([], True, [], []) == ["a/v2", "a/v1", "a/trixie", "b"]
+    assert names([], True, [], []) == ["a/v2", "a/v1", "a/trixie", "a/v2/bullseye", "b"]
+    assert names([], False, [], [], "bullseye") == ["a/v2/bullseye"]
+    assert names([], False, ["v2"], []) == ["a/v2"]
     assert names(["b"], False, [], []) == ["b"]
     assert names([], False, ["v1"], []) == ["a/v1"]
     assert names([], False, [], ["trixie"]) == ["a/trixie"]

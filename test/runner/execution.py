@@ -59,6 +59,7 @@ def in_guest(run: Run, output: Path, env: dict[str, str], shares: list[Path]) ->
             f"--output={output}", f"--timeout={suite.timeout}"]
     argv += [f"--{key}={word}" for key in ("cpus", "memory", "kernel", "share", "writable")
              for word in run.words(key)]
+    argv += [f"--kernel={run.kernel}"] * bool(run.kernel)
     argv += [f"--kernel-option={word}" for word in run.words("kernel-options")]
     argv += [f"--share={path}" for path in shares]
     argv += [f"--env={name}={value}" for name, value in env.items()]

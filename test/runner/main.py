@@ -30,6 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--list", action="store_true", help="show what would run")
     add("--mode", action="append", default=[], choices=[HOST, *MODES], help="run only there")
     add("--release", action="append", default=[], choices=image.RELEASES, help="run only there")
+    add("--kernel", default="", choices=image.KERNELS, help="run only on that release's kernel")
     add("-k", default="", metavar="TEXT", dest="pattern", help="only tests with this in their name")
     add("--with", action="append", default=[], type=named_folder, metavar="NAME=DIR", dest="given",
         help="openpbs=DIR: an OpenPBS installation; slurm-RELEASE=DIR: a Slurm source tree")
@@ -120,7 +121,7 @@ def main() -> int:
     os.environ["PATH"] += ":/usr/sbin:/sbin"
     try:
         runs = choose(read_suites(image.SOURCE / "test"), args.suites, args.all, args.mode,
-                      args.release)
+                      args.release, args.kernel)
         if args.pattern:
             runs = [run for run in runs if run.suite.kind != "command" or args.pattern in run.name]
         if args.list:

@@ -8,9 +8,9 @@ import image
 from machine import MODES
 
 KINDS = ("catch2", "pytest", "command")
-KEYS = {*KINDS, "modes", "all-modes", "all-releases", "only-all", "cpus", "numa", "memory",
-        "kernel", "kernel-options", "needs", "share", "writable", "env", "packages", "timeout",
-        "prepare", "checkout", "alone"}
+KEYS = {*KINDS, "modes", "all-modes", "all-releases", "all-kernels", "only-all", "cpus", "numa",
+        "memory", "kernel", "kernel-options", "needs", "share", "writable", "env", "packages",
+        "timeout", "prepare", "checkout", "alone"}
 HOST = "host"
 
 
@@ -45,11 +45,12 @@ class Run:
     suite: Suite
     release: str
     mode: str
+    kernel: str = ""  # of another release
 
     @property
     def name(self) -> str:
         place = {HOST: "", "bookworm": f"/{self.mode}"}.get(self.release, f"/{self.release}")
-        return self.suite.name + place
+        return self.suite.name + place + (f"/{self.kernel}" if self.kernel else "")
 
     @property
     def build(self) -> Path:
@@ -81,6 +82,8 @@ def mistakes(suite: Suite) -> list[str]:
               if mode not in MODES]
     found += [f"unknown release {release}" for release in suite.words("all-releases")
               if release not in image.RELEASES]
+    found += [f"unknown kernel {kernel}" for kernel in suite.words("all-kernels")
+              if kernel not in image.KERNELS]
     return found
 
 
@@ -107,12 +110,14 @@ def runs_of(suite: Suite, everything: bool) -> list[Run]:
     runs = [Run(suite, "bookworm", mode) for mode in usual + extra * everything]
     if everything:
         runs += [Run(suite, release, "v2") for release in suite.words("all-releases")]
+        runs += [Run(suite, "bookworm", mode, kernel)
+                 for kernel in suite.words("all-kernels") for mode in usual]
     return runs
 
 
 def choose(suites: dict[str, Suite], names: list[str], everything: bool, modes: list[str],
-           releases: list[str]) -> list[Run]:
-    """Asking for a suite, mode or release by name reaches what is otherwise kept for --all."""
+           releases: list[str], kernel: str = "") -> list[Run]:
+    """Naming a suite, mode, release or kernel reaches what is otherwise kept for --all."""
     for name in names:
         if name not in suites:
             raise SetupError(f"there is no suite {name}; there are: {', '.join(suites)}")
@@ -120,9 +125,9 @@ def choose(suites: dict[str, Suite], names: list[str], everything: bool, modes: 
     for suite in suites.values():
         if suite.name not in names and (names or suite.flag("only-all") and not everything):
             continue
-        found = runs_of(suite, everything or bool(modes or releases))
+        found = runs_of(suite, everything or bool(modes or releases or kernel))
         if names and not found:
             found = runs_of(suite, True)
-        runs += found
+        runs += [run for run in found if run.kernel == kernel or everything and not kernel]
     wanted = releases or (HOST, *image.RELEASES[:None if everything else 1])
     return [run for run in runs if run.release in wanted and (not modes or run.mode in modes)]
