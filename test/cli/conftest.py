@@ -5,10 +5,27 @@ import pytest
 from tool import LOAD, MODE, cgplugin, data, proceed, uproot
 
 
-@pytest.fixture
+def pytest_configure(config):
+    config.addinivalue_line("markers", "more: left out of the default run")
+    config.addinivalue_line("markers", "any_version: the default run has it on v2 only")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if MODE != "v2" and (item.get_closest_marker("any_version")
+                             or item.path.name == "test_doctor_slurm.py"):
+            item.add_marker("more")
+
+
+@pytest.fixture(scope="session")
 def guest():
     if MODE is None:
         pytest.skip("it changes cgroups, so it runs only in a guest: use test/run cli")
+    # While a group uses the memory probe, other commands need not load it, which is slow.
+    cgplugin("create", "--root", "/probe", "user")
+    yield
+    cgplugin("destroy", "--root", "/probe", "user")
 
 
 @pytest.fixture
@@ -41,9 +58,8 @@ def job(start):
         return process
 
     yield make
-    for found in data("ls", "--depth", "0")["jobs"]:
-        if found["scheduler"] == "manual":
-            cgplugin("destroy", found["cgroup"])
+    swept = data("sweep", "--keep-none", "--grace", "0")["orphans"]
+    assert [group for group in swept if group["result"] != "removed"] == []
 
 
 @pytest.fixture

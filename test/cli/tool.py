@@ -9,8 +9,21 @@ MODE = os.environ.get("CGP_GUEST_MODE")
 CGROUPS = Path("/sys/fs/cgroup")
 MIB = 1 << 20
 DEADLINE = 120
-PROGRAM = shutil.which("cgplugin")
-LOAD = shutil.which("load")
+
+
+def installed(name):
+    """In a guest, a program starts twice as fast from the guest's own disk as from the share."""
+    if MODE is None:
+        return shutil.which(Path(name).name)
+    copy = Path("/opt/cgplugin-cli", name)
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    copy.unlink(missing_ok=True)
+    return str(shutil.copy(Path(os.environ["CGP_BUILD_DIR"], name), copy))
+
+
+installed("lib/libcgplugin.so.1")
+PROGRAM = installed("bin/cgplugin")
+LOAD = installed("bin/load")
 
 
 def cgplugin(*words, status=0, **options):
