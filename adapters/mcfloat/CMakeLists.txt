@@ -3,8 +3,7 @@ find_package(CLI11 CONFIG REQUIRED)
 # All but the command line, so that the tests can link it.
 add_library(cgp_mcfloat STATIC
   check.cpp config.cpp log.cpp policy.cpp ranges.cpp run.cpp state.cpp status.cpp
-  drivers/answer.cpp drivers/pbs.cpp drivers/pbs_answers.cpp drivers/process.cpp
-  drivers/slurm.cpp drivers/slurm_answers.cpp
+  drivers/answer.cpp drivers/pbs.cpp drivers/process.cpp drivers/slurm.cpp
   simulate/chart.cpp simulate/command.cpp simulate/engine.cpp simulate/report.cpp
   simulate/swf.cpp simulate/workload.cpp)
 target_link_libraries(cgp_mcfloat PUBLIC cgp_adapter_common)

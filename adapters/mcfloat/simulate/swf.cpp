@@ -1,12 +1,10 @@
 // The Standard Workload Format: 18 numbers for each job, -1 for unknown, comments after ';'.
-#include "common/text.hpp"
 #include "mcfloat/scan.hpp"
 #include "mcfloat/simulate/workload.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
 #include <stdexcept>
@@ -15,24 +13,7 @@ namespace mcfloat::sim {
 namespace {
 
 enum Field : uint8_t { submit = 1, runtime = 3, allocated = 4, requested = 7, field_count = 18 };
-using Fields = std::array<std::string_view, field_count>;
-
-Fields split(std::string_view line) {
-    Fields fields;
-    size_t count = 0;
-    for (; !line.empty(); ++count) {
-        const std::string_view word = line.substr(0, line.find_first_of(" \t"));
-        line = cgp::trim(line.substr(word.size()));
-        if (count < fields.size())
-            fields[count] = word;
-    }
-    if (count != fields.size())
-        throw std::invalid_argument(
-            fmt::format("the line has {} fields, where a job has 18, separated by blanks; begin "
-                        "comments with ';'",
-                        count));
-    return fields;
-}
+using Fields = std::vector<std::string_view>;
 
 int64_t number(const Fields &fields, Field field) {
     const std::string_view text = fields[field];
@@ -50,6 +31,11 @@ struct Tally {
 };
 
 void add_job(const Fields &fields, int64_t job_width, std::vector<Job> &jobs, Tally &tally) {
+    if (fields.size() != field_count)
+        throw std::invalid_argument(
+            fmt::format("the line has {} fields, where a job has 18, separated by blanks; begin "
+                        "comments with ';'",
+                        fields.size()));
     const Job job{number(fields, submit), number(fields, runtime),
                   number(fields, number(fields, allocated) > 0 ? allocated : requested)};
     // Jobs cancelled in the queue have no run time.
@@ -74,10 +60,10 @@ Workload read_swf(std::string_view text, std::string_view origin, int64_t job_wi
     Tally tally;
     for (size_t line_number = 1; !text.empty(); ++line_number) {
         std::string_view line = take_until(text, '\n');
-        line = cgp::trim(take_until(line, ';'));
+        const Fields fields = cgp::split(take_until(line, ';'), " \t\r\v\f");
         try {
-            if (!line.empty())
-                add_job(split(line), job_width, workload.jobs, tally);
+            if (!fields.empty())
+                add_job(fields, job_width, workload.jobs, tally);
         } catch (const std::invalid_argument &error) {
             throw std::invalid_argument(
                 fmt::format("{}:{}: {}", origin, line_number, error.what()));
@@ -87,8 +73,7 @@ Workload read_swf(std::string_view text, std::string_view origin, int64_t job_wi
         throw std::invalid_argument(
             fmt::format("{} has no job with a submit time, a run time and processors", origin));
 
-    std::stable_sort(workload.jobs.begin(), workload.jobs.end(),
-                     [](const Job &a, const Job &b) { return a.submit < b.submit; });
+    std::ranges::stable_sort(workload.jobs, {}, &Job::submit);
     const int64_t start = workload.jobs.front().submit;
     for (Job &job : workload.jobs) {
         job.submit -= start;
