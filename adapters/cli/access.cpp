@@ -1,49 +1,47 @@
 #include "access.hpp"
 
 #include "system.hpp"
-#include "text.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
+#include <unistd.h>
 
 namespace cli {
 namespace {
 
+// Where `create` keeps its groups by default: this unit under systemd, else this path.
+constexpr const char *own_unit = "cgplugin.service";
+constexpr const char *own_slice = "system.slice";
+constexpr const char *own_path = "/cgplugin";
+
 [[noreturn]] void fail_gone(const std::string &name, const std::string &root) {
-    throw cgp::Error(CGP_E_GONE,
-                     fmt::format("there is no group {} below {}; a scheduler's job is named "
-                                 "as 'cgplugin ls' does, such as slurm:1234",
-                                 name, root));
+    throw cgp::Error(CGP_E_GONE, fmt::format("there is no group {} below {}", name, root),
+                     "a scheduler's job is named as 'cgplugin ls' does, such as slurm:1234");
 }
 
 Target find_created(const std::string &root, const std::string &name) {
     for (const std::string &part : split(name, "/"))
         if (part == "." || part == "..")
             fail(fmt::format("'{}' is no group's name: it may not hold . or ..", name));
-    std::optional<Tree> tree;
     try {
-        tree.emplace(root);
+        const Tree tree(root);
+        if (const std::string path = cgp::join(tree.root_path(), name); tree.open(path))
+            return {job_at(path, tree.root_path()), path};
     } catch (const cgp::Error &failure) {
-        if (failure.code() != CGP_E_GONE)
+        if (!failure.gone())
             throw;
-        fail_gone(name, root);
     }
-    const std::string path = child_path(tree->root_path(), join(split(name, "/"), "/"));
-    if (!tree->open(path))
-        fail_gone(name, tree->root_path());
-    return {job_at(path, tree->root_path()), path};
+    fail_gone(name, root);
+}
+
+Access open_root(const cgp_context_options &how) {
+    Access access{make<Context>(cgp_context_open, &how)};
+    access.group = make<Group>(cgp_context_root, access.context.get());
+    return access;
 }
 
 } // namespace
 
-std::string default_root() {
-    return systemd_is_running() ? fmt::format("/{}/{}", own_slice, own_unit) : own_path;
-}
-
 bool names_a_scheduler(std::string_view name) {
-    const auto &all = adapter::schedulers();
-    return std::any_of(all.begin(), all.end(), [&](const adapter::Scheduler *scheduler) {
+    return std::ranges::any_of(schedulers(), [&](const Scheduler *scheduler) {
         return name.starts_with(scheduler->name() + ":");
     });
 }
@@ -62,45 +60,61 @@ Target find_to_change(const std::string &root, const std::string &name) {
     return target;
 }
 
-Access open_to_change(const std::string &root, const std::string &path, const Confinement *limits) {
+Access open_to_change(const Target &target, const Confinement *limits) {
+    const std::string root = target.job.value_or(Job()).root;
+    const std::string below(cgp::below(target.path, root));
     const Tree tree(root);
-    const std::string below = path_below(root, path).value_or(path);
-    if (!tree.open(path))
+    if (!tree.open(target.path))
         fail_gone(below, root);
 
-    auto options = adapter::options<cgp_context_options>();
-    options.root = CGP_ROOT_PATH;
-    options.path = root.c_str();
-    options.flags = CGP_CONTEXT_SHARE_PEAKS;
-    // On v1 the group may be in any tree, and opening enables nothing.
-    options.controllers = (CGP_CONTROLLER_PERF_EVENT << 1U) - 1;
-    if (limits != nullptr) {
-        // On v2 a new group would be given all of them.
-        if (cgp_context_hierarchy(tree.context()) == CGP_HIERARCHY_V2)
-            options.controllers = common_controllers;
-        limits->add_controllers(options);
-    }
-    Access access;
-    access.context = adapter::make<adapter::Context>(cgp_context_open, &options);
-    access.group = adapter::make<adapter::Group>(cgp_context_root, access.context.get());
+    auto how = options<cgp_context_options>();
+    how.root = CGP_ROOT_PATH;
+    how.path = root.c_str();
+    how.flags = CGP_CONTEXT_SHARE_PEAKS;
+    // On v1 the group may be in any tree. On v2 a new group would be given every controller.
+    how.controllers = limits != nullptr && tree.is_v2() ? common_controllers : all_controllers;
+    if (limits != nullptr)
+        limits->add_controllers(how);
+    Access access = open_root(how);
     if (!below.empty())
-        access.group =
-            adapter::make<adapter::Group>(cgp_group_open, access.group.get(), below.c_str());
+        access.group = make<Group>(cgp_group_open, access.group.get(), below.c_str());
     return access;
 }
 
-cgp_context_options temporary_root(const std::string &root, uint32_t controllers) {
-    auto options = adapter::options<cgp_context_options>();
-    options.flags = CGP_CONTEXT_TEMPORARY;
-    options.controllers = controllers;
-    if (!root.empty()) {
-        options.root = CGP_ROOT_PATH;
-        options.path = root.c_str();
-        options.flags |= CGP_CONTEXT_CREATE;
-        // A job must leave its unit on v1 too, or systemd moves it back in the other trees.
-        options.controllers |= CGP_CONTROLLER_SYSTEMD;
+std::string default_root() {
+    return systemd_is_running() ? fmt::format("/{}/{}", own_slice, own_unit) : own_path;
+}
+
+Access open_to_create(const std::string &root, const Confinement &limits) {
+    if (root.empty() && geteuid() != 0)
+        fail("only root can create groups in the default place; give a delegated cgroup with "
+             "--root, or use 'cgplugin run'");
+    const std::string path = root.empty() ? default_root() : root;
+    // A later `limit` cannot add a v1 tree, so a group starts with all that is in common use.
+    auto how = temporary_root(path, common_controllers);
+    if (root.empty() && systemd_is_running()) {
+        how.root = CGP_ROOT_UNIT;
+        how.flags = 0;
+        how.path = nullptr;
+        how.unit = own_unit;
+        how.slice = own_slice;
     }
-    return options;
+    limits.add_controllers(how);
+    return open_root(how);
+}
+
+cgp_context_options temporary_root(const std::string &root, uint32_t controllers) {
+    auto how = options<cgp_context_options>();
+    how.flags = CGP_CONTEXT_TEMPORARY;
+    how.controllers = controllers;
+    if (!root.empty()) {
+        how.root = CGP_ROOT_PATH;
+        how.path = root.c_str();
+        how.flags |= CGP_CONTEXT_CREATE;
+        // A job must leave its unit on v1 too, or systemd moves it back in the other trees.
+        how.controllers |= CGP_CONTROLLER_SYSTEMD;
+    }
+    return how;
 }
 
 } // namespace cli

@@ -7,8 +7,6 @@
 
 namespace cli {
 
-// The root of `create` without --root, as /proc/PID/cgroup shows it.
-std::string default_root();
 bool names_a_scheduler(std::string_view name);
 
 // A bare name is always one that was given to `create`: an epilog that destroys "1234" twice must
@@ -16,12 +14,16 @@ bool names_a_scheduler(std::string_view name);
 Target find_to_change(const std::string &root, const std::string &name);
 
 struct Access {
-    adapter::Context context;
-    adapter::Group group;
+    Context context;
+    Group group;
 };
-// Works below `root`. Give `limits` where they are to be set.
-Access open_to_change(const std::string &root, const std::string &path,
-                      const Confinement *limits = nullptr);
+// The target must be in a job. Give `limits` where they are to be set.
+Access open_to_change(const Target &target, const Confinement *limits = nullptr);
+
+// The root of `create` without --root, as /proc/PID/cgroup shows it.
+std::string default_root();
+// Opens `root`, or if that is empty the default one, and makes it if need be.
+Access open_to_create(const std::string &root, const Confinement &limits);
 
 // Options for a root that is removed again: below `root`, or by default where the caller is.
 // They point into `root`.

@@ -5,20 +5,11 @@
 #include "layout.hpp"
 #include "limit_flags.hpp"
 #include "report_file.hpp"
-#include "text.hpp"
 
 #include <CLI/CLI.hpp>
 
 namespace cli {
 namespace {
-
-constexpr const char *viewed_job = "A job's id, as in 1234, slurm:1234 or 1234/step_0; or a path";
-constexpr const char *changed_job = "A name given to create; a job, as in slurm:1234; or a path";
-
-// An unset shell variable must not select the default.
-CLI::Validator not_empty() {
-    return {[](const std::string &text) { return text.empty() ? "must not be empty" : ""; }, ""};
-}
 
 // One subcommand, with the flags that several share.
 class Command {
@@ -32,17 +23,35 @@ public:
 
     CLI::App *operator->() const { return app_; }
 
-    Command &root(const char *help = "Work below this cgroup, and take its children for jobs") {
-        app_->add_option("--root", arguments_.root, help)->type_name("PATH")->check(not_empty());
+    template <class Value>
+    Command &option(const char *name, Value &value, const std::string &form, const char *help) {
+        last_ = app_->add_option(name, value, help)->type_name(form);
+        // An unset shell variable must not select the default.
+        if constexpr (std::is_same_v<Value, std::string>)
+            last_->check(
+                [](const std::string &text) { return text.empty() ? "must not be empty" : ""; });
         return *this;
     }
 
-    Command &job(const char *help, bool required = true) {
-        app_->add_option("JOB", arguments_.job, help)
-            ->type_name("")
-            ->required(required)
-            ->check(not_empty());
+    // For the option that was added last.
+    Command &required() {
+        last_->required();
         return *this;
+    }
+
+    Command &choice(const char *name, std::string &value, const std::vector<std::string> &choices,
+                    const char *help) {
+        option(name, value, join(choices, "|"), help);
+        last_->check(CLI::IsMember(choices).description(""));
+        return *this;
+    }
+
+    Command &root(const char *help = "Work below this cgroup, and take its children for jobs") {
+        return option("--root", arguments_.root, "PATH", help);
+    }
+
+    Command &job(const char *help = "A name given to create; a job, as in slurm:1234; or a path") {
+        return option("JOB", arguments_.job, "", help).required();
     }
 
     Command &flag(const char *name, bool &value, const char *help) {
@@ -58,8 +67,7 @@ public:
             const double number = std::strtod(text.c_str(), &end);
             if (!text.empty() && *end == '\0' && number >= least && number <= 86400)
                 return "";
-            return "'" + text + "' is not a number of seconds from " +
-                   CLI::detail::to_string(least) + " to 86400";
+            return fmt::format("'{}' is not a number of seconds from {} to 86400", text, least);
         };
         app_->add_option(name, value, help)->type_name("SECONDS")->check(check);
         return *this;
@@ -77,11 +85,9 @@ public:
         app_->add_flag("--best-effort", limits.best_effort,
                        "Skip limits that this host cannot enforce")
             ->group("Limits");
-        app_->add_option("--devices-default", limits.devices_default,
-                         "What holds for devices that no rule names; default allow")
-            ->type_name("allow|deny")
-            ->check(CLI::IsMember({"allow", "deny"}).description(""))
-            ->group("Devices");
+        choice("--devices-default", limits.devices_default, {"allow", "deny"},
+               "What holds for devices that no rule names; default allow");
+        last_->group("Devices");
         add_rule("--allow-device", true, "Allow a device, as in 'c 1:5 rw' or /dev/nvidia0");
         add_rule("--deny-device", false, "Deny one; a later rule overrides an earlier");
         return *this;
@@ -95,20 +101,20 @@ public:
 private:
     CLI::Option *add_limit(const LimitFlag &flag) {
         auto &values = arguments_.limits.values;
-        if (flag.unit == Unit::toggle)
+        if (flag.form.empty())
             return app_->add_flag_function(
                 flag.name,
                 [&](std::int64_t count) {
                     values.push_back({&flag, count > 0 ? "1" : "0"});
                 },
                 flag.help);
-        CLI::Option *option = app_->add_option(flag.name)->description(flag.help);
-        option->type_name(flag.placeholder)->each([&](const std::string &text) {
+        CLI::Option *added = app_->add_option(flag.name)->description(flag.help);
+        added->type_name(std::string(flag.form))->each([&](const std::string &text) {
             values.push_back({&flag, text});
         });
-        if (flag.qualifier != Qualifier::none)
-            option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-        return option;
+        if (flag.is_qualified())
+            added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+        return added;
     }
 
     void add_rule(const char *name, bool allow, const char *help) {
@@ -126,18 +132,19 @@ private:
 
     CLI::App *app_;
     Arguments &arguments_;
+    CLI::Option *last_ = nullptr;
 };
 
 void add_run(CLI::App &program, Arguments &arguments) {
     Command run(program, arguments, "run", run_command,
                 "Run a command confined, then report on it and clean up",
                 "cgplugin run --memory 1.5G --cpus 0-3 --report job.json -- make -j4");
-    run.root("Make the group below this cgroup; default: the caller's, or a new scope").limits();
-    run->add_option("--report", arguments.output, "Write the outcome as JSON; - is standard output")
-        ->type_name("FILE")
-        ->check(not_empty());
-    run.no_probe();
-    run.flag("-q,--quiet", arguments.quiet, "Print no summary unless a limit hit the command")
+    run.root("Make the group below this cgroup; default: the caller's, or a new scope")
+        .limits()
+        .option("--report", arguments.output, "FILE",
+                "Write the outcome as JSON; - is standard output")
+        .no_probe()
+        .flag("-q,--quiet", arguments.quiet, "Print no summary unless a limit hit the command")
         .flag("--private-tmp", arguments.private_tmp,
               "Give the command its own /tmp, /dev/shm and IPC, which end with it")
         .timeout();
@@ -153,44 +160,51 @@ void add_viewers(CLI::App &program, Arguments &arguments) {
         .root("Try confinement below this cgroup")
         .json();
 
-    Command ls(program, arguments, "ls", ls_command, "List the jobs on this node as a tree",
-               "cgplugin ls --depth 3");
-    ls.root().json();
-    ls->add_option("-d,--depth", arguments.depth, "Levels to show below each job; default 1")
-        ->type_name("N");
+    Command(program, arguments, "ls", ls_command, "List the jobs on this node as a tree",
+            "cgplugin ls --depth 3")
+        .root()
+        .json()
+        .option("-d,--depth", arguments.depth, "N", "Levels to show below each job; default 1");
 
     Command(program, arguments, "show", show_command,
             "Show the limits, use and verdict of a job; by default the caller's",
             "cgplugin show 1234")
         .root()
         .json()
-        .job(viewed_job, false);
+        .option("JOB", arguments.job, "",
+                "A job's id, as in 1234, slurm:1234 or 1234/step_0; or a path");
 
-    Command which(program, arguments, "which", which_command, "Name the job that holds a process",
-                  "cgplugin which 4242");
-    which.root().json()->add_option("PID", arguments.pid, "The process")->type_name("")->required();
+    Command(program, arguments, "which", which_command, "Name the job that holds a process",
+            "cgplugin which 4242")
+        .root()
+        .json()
+        .option("PID", arguments.pid, "", "The process")
+        .required();
 
-    Command top(program, arguments, "top", top_command,
-                "Watch what jobs use against what they were granted",
-                "cgplugin top --interval 5 --sort memory");
-    top.root().json().seconds("-i,--interval", arguments.interval_seconds, 0.1,
-                              "Time between updates; default 2");
-    top->add_option("-n,--count", arguments.count, "Print this many updates and end")
-        ->type_name("N");
-    top->add_option("--sort", arguments.sort, "The order of jobs; default cpu")
-        ->type_name("cpu|memory|pressure|job")
-        ->check(CLI::IsMember({"cpu", "memory", "pressure", "job"}).description(""));
+    Command(program, arguments, "top", top_command,
+            "Watch what jobs use against what they were granted",
+            "cgplugin top --interval 5 --sort memory")
+        .root()
+        .json()
+        .seconds("-i,--interval", arguments.interval_seconds, 0.1,
+                 "Time between updates; default 2")
+        .option("-n,--count", arguments.count, "N", "Print this many updates and end")
+        .choice("--sort", arguments.sort, {"cpu", "memory", "pressure", "job"},
+                "The order of jobs; default cpu");
 
-    Command metrics(program, arguments, "metrics", metrics_command,
-                    "Print every job's statistics for Prometheus",
-                    "cgplugin metrics --output /var/lib/prometheus/node-exporter/cgplugin.prom");
-    metrics.root().json();
-    metrics->add_option("-o,--output", arguments.output, "Replace this file atomically")
-        ->type_name("FILE")
-        ->check(not_empty());
+    Command(program, arguments, "metrics", metrics_command,
+            "Print every job's statistics for Prometheus",
+            "cgplugin metrics --output /var/lib/prometheus/node-exporter/cgplugin.prom")
+        .root()
+        .json()
+        .option("-o,--output", arguments.output, "FILE", "Replace this file atomically");
 }
 
 void add_sweep(CLI::App &program, Arguments &arguments) {
+    std::vector<std::string> names;
+    for (const Scheduler *scheduler : schedulers())
+        if (scheduler != &run_scheduler()) // which has no list of jobs to compare with
+            names.push_back(scheduler->name());
     Command sweep(program, arguments, "sweep", sweep_command,
                   "Destroy the groups of jobs that are no longer running",
                   "cgplugin sweep --scheduler slurm --dry-run --keep $(squeue -h -w node1 -o %A)");
@@ -200,20 +214,14 @@ void add_sweep(CLI::App &program, Arguments &arguments) {
         .seconds("--grace", arguments.grace_seconds, 0,
                  "Spare groups younger than this, which the list may have missed; default 60")
         .timeout()
-        .json();
-    sweep
-        ->add_option("--scheduler", arguments.scheduler,
-                     "Whose jobs; default: all below --root, or those of create")
-        ->type_name(join(schedulers_to_sweep(), "|"))
-        ->check(CLI::IsMember(schedulers_to_sweep()).description(""));
+        .json()
+        .choice("--scheduler", arguments.scheduler, names,
+                "Whose jobs; default: all below --root, or those of create");
     sweep->add_option("--keep", arguments.keep, "The jobs that are running")
         ->type_name("JOB")
         ->expected(0, -1);
-    sweep
-        ->add_option("--keep-from", arguments.keep_file,
-                     "The same, one a line; - is standard input")
-        ->type_name("FILE")
-        ->check(not_empty());
+    sweep.option("--keep-from", arguments.keep_file, "FILE",
+                 "The same, one a line; - is standard input");
 }
 
 void add_changers(CLI::App &program, Arguments &arguments) {
@@ -224,12 +232,13 @@ void add_changers(CLI::App &program, Arguments &arguments) {
         .no_probe()
         .job("The new group's name, or PARENT/NAME");
 
-    Command attach(program, arguments, "attach", attach_command, "Move processes into a group",
-                   "cgplugin attach job42 $$");
-    attach.root()
+    Command(program, arguments, "attach", attach_command, "Move processes into a group",
+            "cgplugin attach job42 $$")
+        .root()
         .flag("--session", arguments.session, "Move the whole session of each process")
-        .job(changed_job);
-    attach->add_option("PID", arguments.pids, "The processes")->type_name("")->required();
+        .job()
+        .option("PID", arguments.pids, "", "The processes")
+        .required();
 
     Command(program, arguments, "limit", limit_command, "Change the limits of a running job",
             "cgplugin limit job42 --memory 16G --pids max")
@@ -237,25 +246,25 @@ void add_changers(CLI::App &program, Arguments &arguments) {
         .limits()
         .flag("--force", arguments.force, "Lower memory below its use, by swapping or killing")
         .flag("--dry-run", arguments.dry_run, "Check the limits, and change none")
-        .job(changed_job);
+        .job();
 
     Command(program, arguments, "freeze", freeze_command, "Stop every process of a job",
             "cgplugin freeze job42")
         .root()
         .timeout()
-        .job(changed_job);
+        .job();
 
     Command(program, arguments, "thaw", thaw_command, "Let a frozen job continue",
             "cgplugin thaw job42")
         .root()
-        .job(changed_job);
+        .job();
 
-    Command kill(program, arguments, "kill", kill_command, "Kill or signal every process of a job",
-                 "cgplugin kill --signal TERM job42");
-    kill.root().timeout().job(changed_job);
-    kill->add_option("-s,--signal", arguments.signal, "Send this instead, and do not wait")
-        ->type_name("SIGNAL")
-        ->check(not_empty());
+    Command(program, arguments, "kill", kill_command, "Kill or signal every process of a job",
+            "cgplugin kill --signal TERM job42")
+        .root()
+        .timeout()
+        .job()
+        .option("-s,--signal", arguments.signal, "SIGNAL", "Send this instead, and do not wait");
 
     Command(program, arguments, "destroy", destroy_command,
             "Kill a job, print its final statistics and remove its group",
@@ -265,7 +274,7 @@ void add_changers(CLI::App &program, Arguments &arguments) {
         .flag("-q,--quiet", arguments.quiet, "Print no summary")
         .timeout()
         .json()
-        .job(changed_job);
+        .job();
 }
 
 // Removes the command from the words of `run`. CLI11 must not see it: it would take the command's
@@ -324,8 +333,8 @@ std::optional<int> parse_arguments(std::vector<std::string> words, Arguments &ar
         return program.exit(request);
     } catch (const CLI::ParseError &mistake) {
         const auto chosen = program.get_subcommands();
-        tell(std::string(mistake.what()) + "; see 'cgplugin " +
-             (chosen.empty() ? "" : chosen.front()->get_name() + " ") + "--help'");
+        tell(fmt::format("{}; see 'cgplugin {}--help'", mistake.what(),
+                         chosen.empty() ? "" : chosen.front()->get_name() + " "));
         if (is_run)
             discard_reports(typed, arguments.command.size());
         return is_run ? exit_run_failure : exit_usage;

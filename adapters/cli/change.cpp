@@ -1,99 +1,68 @@
 // The subcommands for prolog and epilog scripts, each of which changes one group.
 #include "access.hpp"
 #include "commands.hpp"
-#include "common/report.hpp"
 #include "ending.hpp"
-#include "reading.hpp"
 #include "signals.hpp"
-#include "system.hpp"
-#include "text.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 namespace cli {
 namespace {
 
-using adapter::call;
-
-bool is_split(const Target &target) {
-    return target.job && target.path == target.job->path && !target.job->other_paths.empty();
-}
-
-Access open_target(const Target &target, const Confinement *limits = nullptr) {
-    return open_to_change(target.job.value_or(Job()).root, target.path, limits);
-}
-
 // Of a job that is split between trees, this opens the part that has the `needed` controllers.
 Access open_named(const std::string &root, const std::string &name, uint32_t needed,
                   const Confinement *limits = nullptr) {
-    const Target target = find_to_change(root, name);
-    if (!is_split(target))
-        return open_target(target, limits);
-    std::vector<std::string> paths = target.job.value_or(Job()).other_paths;
-    paths.insert(paths.begin(), target.path);
-    for (const std::string &path : paths)
-        if (has_controllers(open_target({job_at(path), path}).group.get(), needed))
-            return open_target({job_at(path), path}, limits);
+    const auto parts = find_to_change(root, name).parts();
+    std::vector<std::string> paths;
+    for (const Target &part : parts) {
+        if (parts.size() == 1 || has_controllers(open_to_change(part).group.get(), needed))
+            return open_to_change(part, limits);
+        paths.push_back(part.path);
+    }
     fail(fmt::format("{} has different paths in the cgroup trees, and none has all that this "
                      "needs; give one of {}",
                      name, join(paths, ", ")));
 }
 
-// A later `limit` cannot add a v1 tree, so a group starts with all that is in common use.
-Access open_root(const std::string &root, const Confinement &limits) {
-    const std::string path = root.empty() ? default_root() : root;
-    auto options = temporary_root(path, common_controllers);
-    if (root.empty() && geteuid() != 0)
-        fail("only root can create groups in the default place; give a delegated cgroup with "
-             "--root, or use 'cgplugin run'");
-    if (root.empty() && systemd_is_running()) {
-        options.root = CGP_ROOT_UNIT;
-        options.flags = 0;
-        options.path = nullptr;
-        options.unit = own_unit;
-        options.slice = own_slice;
-    }
-    limits.add_controllers(options);
-    Access access;
-    access.context = adapter::make<adapter::Context>(cgp_context_open, &options);
-    access.group = adapter::make<adapter::Group>(cgp_context_root, access.context.get());
-    return access;
+struct Wording {
+    uint32_t library_code;
+    JobVerdict verdict;
+};
+
+// A scheduler words a verdict by the group's limits, so it is asked before the group goes.
+std::optional<Wording> schedulers_wording(const Target &target, cgp_group *group) try {
+    const uint32_t code = library_verdict(group).code;
+    if (code == CGP_VERDICT_OK || !target.job)
+        return std::nullopt;
+    const Job &job = *target.job;
+    return Wording{code, scheduler_of(job).verdict(Tree(job.root), job, group)};
+} catch (const cgp::Error &) { // the group must go all the same
+    return std::nullopt;
 }
 
-Ending end_target(const Target &target, uint32_t timeout_ms) {
-    Ending ending = adapter::destroy(open_target(target).group.get(), timeout_ms, CGP_SAMPLE_ALL);
-    // Once its last process is dead, systemd or a `run` may be quicker to remove it.
-    if (ending.code == CGP_E_GONE)
+FinalReport end_target(const Target &target, uint32_t timeout_ms) {
+    const Access access = open_to_change(target);
+    const auto wording = schedulers_wording(target, access.group.get());
+    FinalReport ending = end_group(access.group.get(), timeout_ms);
+    if (wording && ending.verdict && ending.verdict->code == wording->library_code)
+        ending.verdict = wording->verdict;
+    // Once its last process is dead, systemd or a `run` may be quicker to remove it, or its parts.
+    if (ending.removed())
         ending.code = CGP_OK;
-    if (!is_split(target) || ending.code != CGP_OK)
-        return ending;
-    // The `run` that made these may be removing them at the same time.
-    for (const std::string &path : target.job.value_or(Job()).other_paths) {
+    const auto parts = target.parts();
+    for (size_t at = 1; at < parts.size() && ending.removed(); ++at) {
         try {
-            adapter::destroy(open_target({job_at(path), path}).group.get(), timeout_ms)
-                .throw_unless_removed();
+            destroy(open_to_change(parts[at]).group.get(), timeout_ms).throw_unless_removed();
         } catch (const cgp::Error &failure) {
-            if (failure.code() != CGP_E_GONE)
+            if (!failure.gone())
                 throw;
         }
     }
     return ending;
 }
 
-// `ls` and `sweep` tell jobs by their paths, and would pass over such a group.
-bool is_reserved(const std::string &root, const std::string &name) {
-    return !job_at(child_path(root, name), root);
-}
-
 [[noreturn]] void fail_reserved(const std::string &name) {
     fail(fmt::format("the name '{}' is reserved; choose another", name));
-}
-
-// Whether a `run` watches this very group.
-bool is_group_of_run(const Access &access) {
-    const std::string path = cgroup_path(access.group.get());
-    return is_run_group_name(path.substr(path.rfind('/') + 1));
 }
 
 } // namespace
@@ -102,7 +71,7 @@ int create_command(const Arguments &arguments) {
     Confinement confinement(arguments.limits);
     const size_t slash = arguments.job.rfind('/');
     const bool nested = slash != std::string::npos;
-    const std::string name = nested ? arguments.job.substr(slash + 1) : arguments.job;
+    const std::string name(cgp::last_of(arguments.job));
     if (slash == 0)
         fail(fmt::format("'{}' is a path; give a name, and its parent with --root", arguments.job));
     if (is_run_group_name(name) ||
@@ -110,8 +79,10 @@ int create_command(const Arguments &arguments) {
         fail_reserved(name);
     const Access parent = nested ? open_named(arguments.root, arguments.job.substr(0, slash),
                                               common_controllers, &confinement)
-                                 : open_root(arguments.root, confinement);
-    if (!nested && is_reserved(cgroup_path(parent.group.get()), name))
+                                 : open_to_create(arguments.root, confinement);
+    // `ls` and `sweep` tell jobs by their paths, and would pass over such a group.
+    if (const std::string root = cgroup_path(parent.group.get());
+        !nested && !job_at(cgp::join(root, name), root))
         fail_reserved(name);
     confinement.rule_out_kill_all_on_v1(parent.context.get());
     confinement.create(parent.context.get(), parent.group.get(), name);
@@ -147,7 +118,8 @@ int limit_command(const Arguments &arguments) {
         fail("no limit to change; 'cgplugin show' prints the limits, and --help lists the flags");
     const Access access =
         open_named(arguments.root, arguments.job, confinement.controllers(), &confinement);
-    if (!is_group_of_run(access))
+    // A `run` watches its own group, and none below it.
+    if (!is_run_group_name(cgp::last_of(cgroup_path(access.group.get()))))
         confinement.rule_out_kill_all_on_v1(access.context.get());
     confinement.apply(access.context.get(), access.group.get(),
                       (arguments.force ? CGP_APPLY_FORCE : 0) |
@@ -179,23 +151,20 @@ int kill_command(const Arguments &arguments) {
 }
 
 int destroy_command(const Arguments &arguments) {
-    Target target;
-    Ending ending;
+    FinalReport ending;
     try {
-        target = find_to_change(arguments.root, arguments.job);
-        ending = end_target(target, arguments.timeout_ms());
+        ending = end_target(find_to_change(arguments.root, arguments.job), arguments.timeout_ms());
     } catch (const cgp::Error &failure) {
-        ending = {nullptr, failure.code(), failure.what()};
+        ending = {{nullptr, failure.code(), failure.what()}};
     }
     const bool excused = ending.code == CGP_E_GONE && arguments.if_exists;
     if (arguments.json && (ending.outcome || ending.code == CGP_OK || excused)) {
         auto out = json_document();
-        out.member("name", arguments.job).member("removed", ending.code == CGP_OK);
-        adapter::report::write_outcome(out, ending.outcome.get());
+        ending.write(out.member("name", arguments.job).member("removed", ending.code == CGP_OK));
         print(finish(out));
     } else if (!arguments.quiet) {
-        for (const std::string &line : summary_lines(ending.outcome.get()))
-            print_lines(table_lines({{{line}}}, "l"));
+        for (const std::string &line : ending.summary())
+            print_line(line);
     }
     if (ending.code != CGP_OK && !excused)
         fail(ending.error);

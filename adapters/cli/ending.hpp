@@ -1,35 +1,28 @@
 // The end of a group: destroying it, and saying what it used.
 #pragma once
 
-#include "common/handles.hpp"
+#include "tree.hpp"
 
 namespace cli {
 
-using adapter::Ending;
+struct FinalReport : Ending {
+    std::optional<JobVerdict> verdict; // nothing without an outcome
 
-// A line of statistics, one for shared memory that is left, and the verdict's sentence unless it is
-// ok.
-std::vector<std::string> summary_lines(const cgp_outcome *outcome);
-
-// Destroys its group at the latest when it goes out of scope.
-class ScopedGroup {
-public:
-    explicit ScopedGroup(adapter::Group group) : group_(std::move(group)) {}
-    ScopedGroup(const ScopedGroup &) = delete;
-    ScopedGroup &operator=(const ScopedGroup &) = delete;
-    ~ScopedGroup() {
-        if (group_)
-            cgp_group_destroy(group_.get(), nullptr, nullptr, nullptr);
-    }
-
-    cgp_group *get() const { return group_.get(); }
-    Ending end(uint32_t timeout_ms, uint32_t max_rss_kib) {
-        const adapter::Group group = std::move(group_);
-        return adapter::destroy(group.get(), timeout_ms, CGP_SAMPLE_ALL, max_rss_kib);
-    }
-
-private:
-    adapter::Group group_;
+    bool was_hit() const { return verdict && verdict->code != CGP_VERDICT_OK; }
+    // A line of statistics, one for shared memory that is left, and the verdict unless it is ok.
+    std::vector<std::string> summary() const;
+    // Adds the verdict, the statistics and "survivors" to an open object.
+    void write(cgp::json::Writer &out) const;
 };
+
+// Destroys the group. The verdict is in the library's words.
+FinalReport end_group(cgp_group *group, uint32_t timeout_ms, uint32_t max_rss_kib = 0);
+
+inline void destroy_and_close(cgp_group *group) {
+    cgp_group_destroy(group, nullptr, nullptr, nullptr);
+    cgp_group_close(group);
+}
+// Destroys its group when it goes out of scope, unless that has been released.
+using ScopedGroup = Handle<cgp_group, destroy_and_close>;
 
 } // namespace cli

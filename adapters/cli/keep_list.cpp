@@ -1,20 +1,10 @@
 #include "keep_list.hpp"
 
-#include "text.hpp"
-
-#include <fmt/format.h>
-
-#include <algorithm>
-
 namespace cli {
 namespace {
 
 // A shell, or the parser of our flags, drops these or splits a name at them.
 constexpr std::string_view separators = " \t\r\n\v\f,;\"'[]";
-
-std::string without_scheduler(const std::string &name, const std::string &scheduler) {
-    return name.starts_with(scheduler + ":") ? name.substr(scheduler.size() + 1) : name;
-}
 
 } // namespace
 
@@ -25,20 +15,14 @@ void KeepList::add(std::string_view text) {
         pieces_ += " " + piece;
 }
 
-void KeepList::check_for(const std::string &scheduler) const {
-    for (const std::string &word : words_) {
-        const std::string id = without_scheduler(word, scheduler);
-        if (scheduler == "slurm" && !is_sluid(id) && (!whole_number(id) || id.starts_with('0')))
-            fail(fmt::format("'{}' is not the number of a Slurm job; list them with "
-                             "'squeue -h -o %A', which also numbers the tasks of arrays",
-                             word));
-        // The parent of an array runs nothing: its subjobs are missing from the list.
-        if (scheduler == "pbs" && (!whole_number(id.substr(0, id.find_first_of(".["))) ||
-                                   id.find("[]") != std::string::npos))
-            fail(fmt::format("'{}' is not the id of a PBS job or subjob; list them with "
-                             "'qselect -T'",
-                             word));
-    }
+void KeepList::resolve(const Scheduler &scheduler) {
+    const std::string prefix = scheduler.name() + ":";
+    std::vector<std::string> names;
+    names.reserve(words_.size());
+    for (const std::string &word : words_)
+        names.push_back(word.substr(word.starts_with(prefix) ? prefix.size() : 0));
+    for (const std::string &id : scheduler.listed_ids(names))
+        words_.insert(id);
 }
 
 bool KeepList::holds(const Job &job) const {
@@ -46,16 +30,14 @@ bool KeepList::holds(const Job &job) const {
         // A path may start with the mount point, and end in a group within the job.
         if (name.starts_with('/'))
             return (name + "/").find(job.path + "/") != std::string::npos;
-        // PBS prints a server's name in full, short, or cut off.
-        return is_named(job,
-                        name.substr(0, name.find_first_of(job.scheduler == "pbs" ? "./" : "/")));
+        return is_named(job, name.substr(0, name.find('/')));
     };
-    return std::any_of(words_.begin(), words_.end(), means_job) || holds_in_pieces(job);
+    return std::ranges::any_of(words_, means_job) || holds_in_pieces(job);
 }
 
 // `create` takes names, and roots, that hold separators. The list may have kept these or lost them.
 bool KeepList::holds_in_pieces(const Job &job) const {
-    if (job.scheduler != "manual")
+    if (&scheduler_of(job) != &manual_scheduler())
         return false;
     const std::string wanted = join(split(job.id, separators), " ");
     if (wanted.empty())

@@ -13,8 +13,8 @@ public:
     void add(std::string_view text);
     bool empty() const { return words_.empty(); }
 
-    // Throws if a name is in a form that would match no job of this scheduler.
-    void check_for(const std::string &scheduler) const;
+    // Adds the ids by which this node knows the jobs. Throws for a name that would match none.
+    void resolve(const Scheduler &scheduler);
     bool holds(const Job &job) const;
 
 private:

@@ -1,46 +1,33 @@
 #include "layout.hpp"
 
-#include "text.hpp"
-
 namespace cli {
 namespace {
 
 // What lives beside jobs: the library's leaf, schedulers' daemons, and systemd's units.
-bool is_infrastructure(const std::string &parent, const std::string &name) {
-    const bool user_manager = parent.substr(parent.rfind('/') + 1).starts_with("user@");
-    if (parent == "/" || parent.ends_with(".slice") || user_manager)
+bool is_infrastructure(std::string_view path) {
+    const std::string_view parent = cgp::parent_of(path);
+    if (parent == "/" || parent.ends_with(".slice") || cgp::last_of(parent).starts_with("user@"))
         for (const char *unit : {".slice", ".service", ".scope", ".mount", ".socket", ".swap"})
-            if (name.ends_with(unit))
+            if (path.ends_with(unit))
                 return true;
-    return name == supervisor_leaf || adapter::holds_daemons(child_path(parent, name));
+    return cgp::last_of(path) == supervisor_leaf || holds_daemons(path);
 }
 
 } // namespace
 
 std::optional<Job> job_at(std::string_view path, std::string_view root) {
-    auto job = adapter::job_in_known_layout(path);
+    auto job = job_in_known_layout(path);
     if (root.empty())
         return job;
-
-    const auto below = path_below(root, path);
-    if (!below || below->empty())
+    if (!cgp::within(path, root) || path == root)
         return std::nullopt;
-    const std::string parent = "/" + join(split(root, "/"), "/");
-    const std::string name = below->substr(0, below->find('/'));
-    const std::string child = child_path(parent, name);
-    if (adapter::leads_to_jobs(child) || (job && job->path == child))
+    const std::string child(path.substr(0, path.find('/', root.size() + 1)));
+    if (leads_to_jobs(child) || (job && job->path == child))
         return job;
-    if (is_infrastructure(parent, name))
+    if (is_infrastructure(child))
         return std::nullopt;
-    return Job{adapter::manual_scheduler().name(), name, parent, child};
-}
-
-std::vector<std::string> schedulers_to_sweep() {
-    std::vector<std::string> names;
-    for (const adapter::Scheduler *scheduler : adapter::schedulers())
-        if (scheduler != &adapter::run_scheduler())
-            names.push_back(scheduler->name());
-    return names;
+    return Job{manual_scheduler().name(), std::string(cgp::last_of(child)), std::string(root),
+               child};
 }
 
 } // namespace cli

@@ -1,58 +1,52 @@
 #include "limit_flags.hpp"
 
+#include "common/cgroup_tree.hpp"
 #include "system.hpp"
-#include "text.hpp"
 
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 namespace cli {
 namespace {
 
-using adapter::call;
-
 constexpr uint32_t memory = CGP_CONTROLLER_MEMORY;
+constexpr uint32_t cpu = CGP_CONTROLLER_CPU;
+constexpr uint32_t cpuset = CGP_CONTROLLER_CPUSET;
 constexpr uint32_t io = CGP_CONTROLLER_IO;
-constexpr Qualifier none = Qualifier::none;
+constexpr uint64_t usual_period = 100'000;
 
 constexpr LimitFlag flags[] = {
-    {"--memory", CGP_LIMIT_MEMORY_MAX_BYTES, memory, Unit::bytes, none, "SIZE",
-     "Kill at this much memory, as in 64M or 1.5G"},
-    {"--swap", CGP_LIMIT_SWAP_MAX_BYTES, memory, Unit::bytes, none, "SIZE",
-     "Swap on top of --memory; a first --memory alone allows none"},
-    {"--memory-high", CGP_LIMIT_MEMORY_HIGH_BYTES, memory, Unit::bytes, none, "SIZE",
+    {"--memory", CGP_LIMIT_MEMORY_MAX_BYTES, memory, "SIZE",
+     "Kill at this much memory, as in 64M or 1.5G", CGP_UNLIMITED, "memory_limit_bytes"},
+    {"--swap", CGP_LIMIT_SWAP_MAX_BYTES, memory, "SIZE",
+     "Swap on top of --memory; a first --memory alone allows none", CGP_UNLIMITED,
+     "swap_limit_bytes"},
+    {"--memory-high", CGP_LIMIT_MEMORY_HIGH_BYTES, memory, "SIZE",
      "Slow down above this much memory (v2)"},
-    {"--memory-low", CGP_LIMIT_MEMORY_LOW_BYTES, memory, Unit::bytes, none, "SIZE",
-     "Protect this much memory from reclaim"},
-    {"--swappiness", CGP_LIMIT_SWAPPINESS, memory, Unit::number, none, "N",
-     "Readiness to swap, 0 to 200 (v1)"},
-    {"--oom-kill-all", CGP_LIMIT_OOM_KILL_ALL, memory, Unit::toggle, none, "",
-     "Out of memory, kill every process instead of one"},
-    {"--cpus", CGP_LIMIT_CPUS, CGP_CONTROLLER_CPUSET, Unit::list, none, "LIST",
-     "CPUs to run on, as in 0-3,8"},
-    {"--mems", CGP_LIMIT_MEMS, CGP_CONTROLLER_CPUSET, Unit::list, none, "LIST",
-     "NUMA nodes to take memory from"},
-    {"--cpu-weight", CGP_LIMIT_CPU_WEIGHT, CGP_CONTROLLER_CPU, Unit::number, none, "N",
-     "Share of busy CPUs, 1 to 10000; 100 is normal"},
-    {"--cpu-quota", CGP_LIMIT_CPU_QUOTA_USEC, CGP_CONTROLLER_CPU, Unit::number, none, "USEC|N%",
+    {"--memory-low", CGP_LIMIT_MEMORY_LOW_BYTES, memory, "SIZE",
+     "Protect this much memory from reclaim", 0},
+    {"--swappiness", CGP_LIMIT_SWAPPINESS, memory, "N", "Readiness to swap, 0 to 200 (v1)"},
+    {"--oom-kill-all", CGP_LIMIT_OOM_KILL_ALL, memory, "",
+     "Out of memory, kill every process instead of one", 0},
+    {"--cpus", CGP_LIMIT_CPUS, cpuset, "LIST", "CPUs to run on, as in 0-3,8"},
+    {"--mems", CGP_LIMIT_MEMS, cpuset, "LIST", "NUMA nodes to take memory from"},
+    {"--cpu-weight", CGP_LIMIT_CPU_WEIGHT, cpu, "N",
+     "Share of busy CPUs, 1 to 10000; 100 is normal", 100},
+    {"--cpu-quota", CGP_LIMIT_CPU_QUOTA_USEC, cpu, "USEC|N%",
      "CPU time per period, or a share of one CPU, as in 150%"},
-    {"--cpu-period", CGP_LIMIT_CPU_PERIOD_USEC, CGP_CONTROLLER_CPU, Unit::number, none, "USEC",
-     "The period of --cpu-quota; 100000 is normal"},
-    {"--pids", CGP_LIMIT_PIDS_MAX, CGP_CONTROLLER_PIDS, Unit::number, none, "N",
-     "Most processes and threads at one time"},
-    {"--hugetlb", CGP_LIMIT_HUGETLB_MAX_BYTES, CGP_CONTROLLER_HUGETLB, Unit::bytes,
-     Qualifier::page_size, "PAGE=SIZE", "Memory in huge pages of one size, as in 2M=1G"},
-    {"--io-weight", CGP_LIMIT_IO_WEIGHT, io, Unit::number, none, "N",
-     "Share of busy disks, 1 to 10000; 100 is normal"},
-    {"--io-read-bps", CGP_LIMIT_IO_READ_BPS, io, Unit::bytes, Qualifier::disk, "DISK=SIZE",
+    {"--cpu-period", CGP_LIMIT_CPU_PERIOD_USEC, cpu, "USEC",
+     "The period of --cpu-quota; 100000 is normal", usual_period},
+    {"--pids", CGP_LIMIT_PIDS_MAX, CGP_CONTROLLER_PIDS, "N",
+     "Most processes and threads at one time", CGP_UNLIMITED, "threads_limit"},
+    {"--hugetlb", CGP_LIMIT_HUGETLB_MAX_BYTES, CGP_CONTROLLER_HUGETLB, "PAGE=SIZE",
+     "Memory in huge pages of one size, as in 2M=1G"},
+    {"--io-weight", CGP_LIMIT_IO_WEIGHT, io, "N", "Share of busy disks, 1 to 10000; 100 is normal",
+     100},
+    {"--io-read-bps", CGP_LIMIT_IO_READ_BPS, io, "DISK=SIZE",
      "Bytes read per second, as in /dev/sda=100M or 8:0=100M"},
-    {"--io-write-bps", CGP_LIMIT_IO_WRITE_BPS, io, Unit::bytes, Qualifier::disk, "DISK=SIZE",
-     "Bytes written per second"},
-    {"--io-read-iops", CGP_LIMIT_IO_READ_IOPS, io, Unit::number, Qualifier::disk, "DISK=N",
-     "Reads per second"},
-    {"--io-write-iops", CGP_LIMIT_IO_WRITE_IOPS, io, Unit::number, Qualifier::disk, "DISK=N",
-     "Writes per second"},
+    {"--io-write-bps", CGP_LIMIT_IO_WRITE_BPS, io, "DISK=SIZE", "Bytes written per second"},
+    {"--io-read-iops", CGP_LIMIT_IO_READ_IOPS, io, "DISK=N", "Reads per second"},
+    {"--io-write-iops", CGP_LIMIT_IO_WRITE_IOPS, io, "DISK=N", "Writes per second"},
 };
 
 uint64_t disk_number(const std::string &disk) {
@@ -71,10 +65,10 @@ uint64_t disk_number(const std::string &disk) {
 void set_qualified(cgp_limits *limits, const LimitFlag &flag, const std::string &text) {
     const size_t sign = text.rfind('=');
     if (sign == std::string::npos)
-        fail(fmt::format("'{}' is not of the form {}", text, flag.placeholder));
+        fail(fmt::format("'{}' is not of the form {}", text, flag.form));
     const std::string subject = text.substr(0, sign);
     uint64_t qualifier = 0;
-    if (flag.qualifier == Qualifier::disk)
+    if (flag.is_per_disk())
         qualifier = disk_number(subject);
     else
         call(cgp_size_parse, subject.c_str(), &qualifier);
@@ -86,22 +80,15 @@ void set_cpu_share(cgp_limits *limits, const std::string &text) {
     const auto percent = whole_number(text.substr(0, text.size() - 1));
     if (!percent || *percent > UINT32_MAX)
         fail(fmt::format("'{}' is not a whole percentage of one CPU, such as 150%", text));
-    uint64_t period = 0;
-    if (cgp_limits_get(limits, CGP_LIMIT_CPU_PERIOD_USEC, 0, &period) != CGP_OK ||
-        period == CGP_UNLIMITED)
-        period = 100'000;
+    const uint64_t period = limit_of(limits, CGP_LIMIT_CPU_PERIOD_USEC).value_or(usual_period);
     call(cgp_limits_set, limits, CGP_LIMIT_CPU_PERIOD_USEC, 0, period);
     call(cgp_limits_set, limits, CGP_LIMIT_CPU_QUOTA_USEC, 0, period * *percent / 100);
 }
 
 bool limits_memory_or_swap(cgp_group *group) {
-    const auto own = adapter::make<adapter::Limits>(cgp_limits_new);
-    call(cgp_group_limits, group, CGP_READ_OWN, own.get());
-    const auto is_set = [&](uint32_t key) {
-        uint64_t value = 0;
-        return cgp_limits_get(own.get(), key, 0, &value) == CGP_OK && value != CGP_UNLIMITED;
-    };
-    return is_set(CGP_LIMIT_MEMORY_MAX_BYTES) || is_set(CGP_LIMIT_SWAP_MAX_BYTES);
+    const Limits own = read_limits(group, CGP_READ_OWN);
+    return limit_of(own.get(), CGP_LIMIT_MEMORY_MAX_BYTES) ||
+           limit_of(own.get(), CGP_LIMIT_SWAP_MAX_BYTES);
 }
 
 bool is_cpu_share(const LimitArguments::Value &value) {
@@ -110,7 +97,7 @@ bool is_cpu_share(const LimitArguments::Value &value) {
 
 void set_value(cgp_limits *limits, const LimitArguments::Value &value) {
     try {
-        if (value.flag->qualifier != Qualifier::none)
+        if (value.flag->is_qualified())
             set_qualified(limits, *value.flag, value.text);
         else if (is_cpu_share(value))
             set_cpu_share(limits, value.text);
@@ -121,7 +108,7 @@ void set_value(cgp_limits *limits, const LimitArguments::Value &value) {
     }
 }
 
-adapter::Devices device_policy(const LimitArguments &arguments) {
+Devices device_policy(const LimitArguments &arguments) {
     const auto &rules = arguments.device_rules;
     if (arguments.devices_default.empty()) {
         if (rules.empty())
@@ -131,8 +118,7 @@ adapter::Devices device_policy(const LimitArguments &arguments) {
                  "allow only the named ones");
     }
     const auto action = [](bool allow) { return allow ? CGP_DEVICES_ALLOW : CGP_DEVICES_DENY; };
-    auto devices = adapter::make<adapter::Devices>(cgp_devices_new,
-                                                   action(arguments.devices_default != "deny"));
+    auto devices = make<Devices>(cgp_devices_new, action(arguments.devices_default != "deny"));
     for (const auto &rule : rules) {
         try {
             call(cgp_devices_add, devices.get(), action(rule.allow), rule.text.c_str());
@@ -149,15 +135,8 @@ std::span<const LimitFlag> limit_flags() {
     return flags;
 }
 
-const LimitFlag *find_limit_flag(uint32_t key) {
-    for (const LimitFlag &flag : flags)
-        if (flag.key == key)
-            return &flag;
-    return nullptr;
-}
-
 Confinement::Confinement(const LimitArguments &arguments)
-    : limits_(adapter::make<adapter::Limits>(cgp_limits_new)), devices_(device_policy(arguments)),
+    : limits_(make<Limits>(cgp_limits_new)), devices_(device_policy(arguments)),
       apply_flags_(arguments.best_effort ? CGP_APPLY_BEST_EFFORT : 0),
       masked_features_(arguments.no_probe ? CGP_FEATURE_MEMORY_PROBE : 0) {
     // A share goes last, when its period is known.
@@ -171,9 +150,14 @@ Confinement::Confinement(const LimitArguments &arguments)
         controllers_ |= CGP_CONTROLLER_DEVICES;
 }
 
-bool Confinement::sets(uint32_t key) const {
+std::optional<uint64_t> Confinement::requested(uint32_t key) const {
     uint64_t value = 0;
-    return cgp_limits_get(limits_.get(), key, 0, &value) == CGP_OK;
+    return cgp_limits_get(limits_.get(), key, 0, &value) == CGP_OK ? std::optional(value)
+                                                                   : std::nullopt;
+}
+
+void Confinement::set(uint32_t key, uint64_t value) {
+    call(cgp_limits_set, limits_.get(), key, 0, value);
 }
 
 void Confinement::add_controllers(cgp_context_options &options) const {
@@ -185,48 +169,43 @@ void Confinement::add_controllers(cgp_context_options &options) const {
 }
 
 void Confinement::forbid_swap_unless_granted(cgp_context *context) {
-    uint64_t memory_max = CGP_UNLIMITED;
-    cgp_limits_get(limits_.get(), CGP_LIMIT_MEMORY_MAX_BYTES, 0, &memory_max);
-    if (memory_max == CGP_UNLIMITED || sets(CGP_LIMIT_SWAP_MAX_BYTES))
+    if (!limit_of(limits_.get(), CGP_LIMIT_MEMORY_MAX_BYTES) || requested(CGP_LIMIT_SWAP_MAX_BYTES))
         return;
-
-    if (adapter::has_feature(context, CGP_FEATURE_SWAP))
-        call(cgp_limits_set, limits_.get(), CGP_LIMIT_SWAP_MAX_BYTES, 0, 0);
-    else if ((cgp_context_v2_controllers(context) & memory) == 0 && !sets(CGP_LIMIT_SWAPPINESS))
-        call(cgp_limits_set, limits_.get(), CGP_LIMIT_SWAPPINESS, 0, 0);
-    else if (host_has_swap() && apply_flags_ == 0)
+    if (has_feature(context, CGP_FEATURE_SWAP))
+        set(CGP_LIMIT_SWAP_MAX_BYTES, 0);
+    else if ((cgp_context_v2_controllers(context) & memory) == 0 &&
+             !requested(CGP_LIMIT_SWAPPINESS))
+        set(CGP_LIMIT_SWAPPINESS, 0);
+    else if (apply_flags_ == 0 && host_has_swap())
         fail("--memory: this kernel does not account swap, so the job would swap instead of being "
              "killed; boot with swapaccount=1, or accept that with --best-effort");
 }
 
 void Confinement::rule_out_kill_all_on_v1(cgp_context *context) {
-    uint64_t all = 0;
-    cgp_limits_get(limits_.get(), CGP_LIMIT_OOM_KILL_ALL, 0, &all);
-    if (all != 1 || (cgp_context_v2_controllers(context) & memory) != 0)
+    if (requested(CGP_LIMIT_OOM_KILL_ALL) != 1U ||
+        (cgp_context_v2_controllers(context) & memory) != 0)
         return;
     if (apply_flags_ == 0)
         fail("--oom-kill-all: cgroup v1 kills one process only, and nothing watches this group to "
              "kill the rest; start the job with 'cgplugin run', or do without it by --best-effort");
-    call(cgp_limits_set, limits_.get(), CGP_LIMIT_OOM_KILL_ALL, 0, 0);
+    set(CGP_LIMIT_OOM_KILL_ALL, 0);
 }
 
-adapter::Group Confinement::create(cgp_context *context, cgp_group *parent,
-                                   const std::string &name) {
+Group Confinement::create(cgp_context *context, cgp_group *parent, const std::string &name) {
     forbid_swap_unless_granted(context);
     auto options = adapter::options<cgp_group_options>();
     options.apply_flags = apply_flags_;
     options.limits = limits_.get();
     options.devices = devices_.get();
-    return adapter::make<adapter::Group>(cgp_group_create, parent, name.c_str(), &options);
+    return make<Group>(cgp_group_create, parent, name.c_str(), &options);
 }
 
 void Confinement::apply(cgp_context *context, cgp_group *group, uint32_t extra_flags) {
-    uint64_t memory_max = 0;
-    cgp_limits_get(limits_.get(), CGP_LIMIT_MEMORY_MAX_BYTES, 0, &memory_max);
-    if (memory_max == CGP_UNLIMITED && !sets(CGP_LIMIT_SWAP_MAX_BYTES) &&
-        adapter::has_feature(context, CGP_FEATURE_SWAP))
-        call(cgp_limits_set, limits_.get(), CGP_LIMIT_SWAP_MAX_BYTES, 0, CGP_UNLIMITED);
-    if (sets(CGP_LIMIT_MEMORY_MAX_BYTES) && !limits_memory_or_swap(group))
+    const auto memory_max = requested(CGP_LIMIT_MEMORY_MAX_BYTES);
+    if (memory_max == CGP_UNLIMITED && !requested(CGP_LIMIT_SWAP_MAX_BYTES) &&
+        has_feature(context, CGP_FEATURE_SWAP))
+        set(CGP_LIMIT_SWAP_MAX_BYTES, CGP_UNLIMITED);
+    if (memory_max && !limits_memory_or_swap(group))
         forbid_swap_unless_granted(context);
 
     const uint32_t all_flags = apply_flags_ | extra_flags;

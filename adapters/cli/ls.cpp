@@ -2,9 +2,6 @@
 #include "commands.hpp"
 #include "reading.hpp"
 #include "system.hpp"
-#include "text.hpp"
-
-#include <fmt/format.h>
 
 namespace cli {
 namespace {
@@ -13,7 +10,7 @@ std::vector<Reading> read_children(const Tree &tree, const Target &parent, unsig
     std::vector<Target> targets;
     if (depth > 0)
         for (const std::string &name : tree.children(parent.path))
-            targets.push_back({parent.job, child_path(parent.path, name)});
+            targets.push_back({parent.job, cgp::join(parent.path, name)});
     return read_all(tree, targets);
 }
 
@@ -37,7 +34,7 @@ void add_child_rows(const Tree &tree, const Target &parent, unsigned depth,
     const auto children = read_children(tree, parent, depth);
     for (const Reading &child : children) {
         const bool last = &child == &children.back();
-        const std::string name = child.target.path.substr(child.target.path.rfind('/') + 1);
+        const std::string_view name = cgp::last_of(child.target.path);
         rows.push_back(
             row_of(fmt::format("{}{}- {}", indent, last ? '`' : '|', name), Style::plain, child));
         add_child_rows(tree, child.target, depth - 1, indent + (last ? "   " : "|  "), rows);
@@ -95,7 +92,7 @@ int which_command(const Arguments &arguments) {
         write_identity(out.member("pid", arguments.pid), *target);
         print(finish(out));
     } else {
-        print_lines(table_lines({{{target->name()}}}, "l"));
+        print_line(target->name());
     }
     return 0;
 }

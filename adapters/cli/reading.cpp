@@ -1,29 +1,21 @@
 #include "reading.hpp"
 
-#include "common/report.hpp"
+#include "common/memory.hpp"
 #include "limit_flags.hpp"
 #include "system.hpp"
-#include "text.hpp"
-
-#include <fmt/format.h>
-
-#include <algorithm>
 
 namespace cli {
 namespace {
 
-using adapter::call;
-
 void add_limits(cgp_group *group, std::vector<Limit> &all) {
-    const auto limits = adapter::make<adapter::Limits>(cgp_limits_new);
-    call(cgp_group_limits, group, 0, limits.get());
+    const Limits limits = read_limits(group);
     Limit limit{};
     for (size_t at = 0; cgp_limits_at(limits.get(), at, &limit.key, &limit.qualifier) == CGP_OK;
          ++at) {
         cgp_limits_get(limits.get(), limit.key, limit.qualifier, &limit.value);
         const char *list = cgp_limits_get_list(limits.get(), limit.key);
         limit.list = list != nullptr ? list : "";
-        const auto known = std::find_if(all.begin(), all.end(), [&](const Limit &other) {
+        const auto known = std::ranges::find_if(all, [&](const Limit &other) {
             return other.key == limit.key && other.qualifier == limit.qualifier;
         });
         if (known == all.end())
@@ -37,7 +29,7 @@ void add_verdict(const Tree &tree, cgp_group *group, Reading &reading) try {
     const std::optional<Job> &job = reading.target.job;
     if (!reading.was_hit())
         reading.verdict =
-            job ? scheduler_of(*job).verdict(tree, *job, group) : adapter::library_verdict(group);
+            job ? scheduler_of(*job).verdict(tree, *job, group) : library_verdict(group);
 } catch (const cgp::Error &) { // NOLINT(bugprone-empty-catch): the rest is worth showing
 }
 
@@ -45,7 +37,7 @@ void add_verdict(const Tree &tree, cgp_group *group, Reading &reading) try {
 bool is_suspended(const Tree &tree, const Reading &reading) {
     const auto &[job, path] = reading.target;
     return job &&
-           (path == job->path || parent_path(path) == job->path ||
+           (path == job->path || cgp::parent_of(path) == job->path ||
             (reading.state & CGP_STATE_FROZEN) != 0) &&
            scheduler_of(*job).is_suspended(tree, *job);
 }
@@ -57,8 +49,7 @@ void add_part(const Tree &tree, cgp_group *group, Reading &reading) {
     if (reading.pids.empty())
         reading.pids = pids_or_none(group);
     add_limits(group, reading.limits);
-    reading.parts.push_back(adapter::make<adapter::Stats>(cgp_stats_new));
-    call(cgp_group_sample, group, CGP_SAMPLE_ALL, reading.parts.back().get());
+    reading.samples.push_back(read_stats(group, CGP_SAMPLE_ALL));
     reading.time = std::chrono::steady_clock::now();
     add_verdict(tree, group, reading);
 }
@@ -83,25 +74,21 @@ void write_limit_value(cgp::json::Writer &out, const Limit &limit) {
 
 void write_limits(cgp::json::Writer &out, const std::vector<Limit> &limits) {
     out.key("limits").begin_object();
-    for (uint32_t key = 1; cgp_limit_name(key) != nullptr; ++key) {
-        const LimitFlag *flag = find_limit_flag(key);
-        if (flag == nullptr)
-            continue;
-        std::vector<Limit> values = limits;
-        std::erase_if(values, [key](const Limit &limit) { return limit.key != key; });
-        out.key(cgp_limit_name(key));
-        if (flag->qualifier != Qualifier::none) {
+    for (const LimitFlag &flag : limit_flags()) {
+        out.key(cgp_limit_name(flag.key));
+        if (flag.is_qualified()) {
             out.begin_object();
-            for (const Limit &limit : values)
-                write_limit_value(out.key(flag->qualifier == Qualifier::disk
-                                              ? qualifier_text(limit)
-                                              : std::to_string(limit.qualifier)),
-                                  limit);
+            for (const Limit &limit : limits)
+                if (limit.key == flag.key)
+                    write_limit_value(out.key(flag.is_per_disk() ? disk_text(limit.qualifier)
+                                                                 : std::to_string(limit.qualifier)),
+                                      limit);
             out.end();
-        } else if (values.empty()) {
-            out.null();
+        } else if (const auto limit = std::ranges::find(limits, flag.key, &Limit::key);
+                   limit != limits.end()) {
+            write_limit_value(out, *limit);
         } else {
-            write_limit_value(out, values.front());
+            out.null();
         }
     }
     out.end();
@@ -109,18 +96,11 @@ void write_limits(cgp::json::Writer &out, const std::vector<Limit> &limits) {
 
 } // namespace
 
-std::optional<uint64_t> Reading::stat(uint32_t key) const {
-    for (const auto &part : parts)
-        if (const auto value = adapter::statistic(part.get(), key))
-            return value;
-    return std::nullopt;
-}
-
-uint32_t Reading::quality(uint32_t key) const {
-    for (const auto &part : parts)
-        if (const uint32_t found = cgp_stats_quality(part.get(), key); found != CGP_QUALITY_ABSENT)
-            return found;
-    return CGP_QUALITY_ABSENT;
+const cgp_stats *Reading::source_of(uint32_t key) const {
+    for (const Stats &sample : samples)
+        if (statistic(sample.get(), key))
+            return sample.get();
+    return nullptr;
 }
 
 const Limit *Reading::limit(uint32_t key) const {
@@ -155,20 +135,17 @@ const char *Reading::state_name() const {
 }
 
 std::optional<Reading> read_target(const Tree &tree, const Target &target) {
-    std::vector<std::string> paths{target.path};
-    if (target.job && target.job->path == target.path)
-        paths.insert(paths.end(), target.job->other_paths.begin(), target.job->other_paths.end());
     Reading reading{target};
     try {
-        for (const std::string &path : paths)
-            if (const adapter::Group group = tree.open(path))
+        for (const Target &part : target.parts())
+            if (const Group group = tree.open(part.path))
                 add_part(tree, group.get(), reading);
     } catch (const cgp::Error &failure) {
-        if (failure.code() != CGP_E_GONE)
+        if (!failure.gone())
             throw;
         return std::nullopt;
     }
-    if (reading.parts.empty())
+    if (reading.samples.empty())
         return std::nullopt;
     reading.user = owner(reading.pids);
     reading.suspended = is_suspended(tree, reading);
@@ -196,11 +173,10 @@ std::vector<Reading> read_jobs(const Tree &tree) {
 }
 
 std::optional<uint64_t> left_shared_memory(const Tree &tree) {
-    const adapter::Group top = tree.open(tree.root_path());
-    const auto stats = adapter::make<adapter::Stats>(cgp_stats_new);
-    if (top)
-        call(cgp_group_sample, top.get(), CGP_SAMPLE_GROUPS, stats.get());
-    return adapter::statistic(stats.get(), CGP_STAT_MEMORY_LEFT_BYTES);
+    const Group top = tree.open(tree.root_path());
+    if (!top)
+        return std::nullopt;
+    return statistic(read_stats(top.get(), CGP_SAMPLE_GROUPS).get(), CGP_STAT_MEMORY_LEFT_BYTES);
 }
 
 void write_identity(cgp::json::Writer &out, const Target &target) {
@@ -210,41 +186,35 @@ void write_identity(cgp::json::Writer &out, const Target &target) {
         .member("cgroup", target.path);
 }
 
-void write_reading(cgp::json::Writer &out, const Reading &reading) {
+void write_verdict_if_any(cgp::json::Writer &out, const std::optional<JobVerdict> &verdict) {
+    if (verdict)
+        write_verdict(out, *verdict);
+    else
+        report::write_verdict(out, nullptr);
+}
+
+cgp::json::Writer &write_reading(cgp::json::Writer &out, const Reading &reading) {
     write_identity(out, reading.target);
     out.member("user", reading.user)
         .member("state", reading.state_name())
         .member("processes", reading.pids.size());
-    if (reading.verdict)
-        adapter::write_verdict(out, *reading.verdict);
-    else
-        adapter::report::write_verdict(out, nullptr);
+    write_verdict_if_any(out, reading.verdict);
     write_limits(out, reading.limits);
-    std::vector<const cgp_stats *> parts;
-    parts.reserve(reading.parts.size());
-    for (const auto &part : reading.parts)
-        parts.push_back(part.get());
-    adapter::report::write_stats(out, parts);
-}
-
-cgp::json::Writer json_document() {
-    cgp::json::Writer out(cgp::json::Writer::Style::pretty);
-    out.begin_object().member("version", adapter::report::version);
+    report::write_stats(out, [&](uint32_t key) { return reading.source_of(key); });
     return out;
 }
 
-std::string finish(cgp::json::Writer &document) {
-    return document.end().str() + "\n";
+std::string disk_text(uint64_t disk) {
+    return fmt::format("{}:{}", disk >> 32U, disk & UINT32_MAX);
 }
 
-std::string qualifier_text(const Limit &limit) {
-    if (limit.key == CGP_LIMIT_HUGETLB_MAX_BYTES)
-        return adapter::size_text(limit.qualifier);
-    return fmt::format("{}:{}", limit.qualifier >> 32U, limit.qualifier & UINT32_MAX);
-}
-
-std::string size_cell(std::optional<uint64_t> bytes) {
-    return bytes ? adapter::size_text(*bytes) : "-";
+std::string statistic_text(const cgp_stats *stats, uint32_t key) {
+    const std::string_view name = cgp_stat_name(key);
+    const uint64_t value = statistic(stats, key).value_or(0);
+    return qualifier_of(cgp_stats_quality(stats, key)) +
+           (name.ends_with("_bytes")  ? size_text(value)
+            : name.ends_with("_usec") ? duration_text(value)
+                                      : std::to_string(value));
 }
 
 } // namespace cli

@@ -1,7 +1,6 @@
 // One look at a job or group: what it may use, what it uses, and what hit it.
 #pragma once
 
-#include "base/json.hpp"
 #include "tree.hpp"
 
 #include <chrono>
@@ -22,12 +21,13 @@ struct Reading {
     uint32_t state = 0;
     bool suspended = false; // by its scheduler
     std::vector<int32_t> pids;
-    std::vector<Limit> limits; // effective
-    std::vector<adapter::Stats> parts;
-    std::optional<adapter::JobVerdict> verdict; // nothing where this host cannot give one
+    std::vector<Limit> limits;         // effective
+    std::vector<Stats> samples;        // one for each part of the target
+    std::optional<JobVerdict> verdict; // nothing where this host cannot give one
 
-    std::optional<uint64_t> stat(uint32_t key) const;
-    uint32_t quality(uint32_t key) const;
+    // The first sample that has this statistic; null if none has.
+    const cgp_stats *source_of(uint32_t key) const;
+    std::optional<uint64_t> stat(uint32_t key) const { return statistic(source_of(key), key); }
     // Nothing where it is unlimited or unknown.
     const Limit *limit(uint32_t key) const;
     std::optional<uint64_t> limit_value(uint32_t key) const;
@@ -49,15 +49,12 @@ std::optional<uint64_t> left_shared_memory(const Tree &tree);
 
 // Add members to an open object.
 void write_identity(cgp::json::Writer &out, const Target &target);
-void write_reading(cgp::json::Writer &out, const Reading &reading);
+void write_verdict_if_any(cgp::json::Writer &out, const std::optional<JobVerdict> &verdict);
+cgp::json::Writer &write_reading(cgp::json::Writer &out, const Reading &reading);
 
-// An object with its "version", still open.
-cgp::json::Writer json_document();
-std::string finish(cgp::json::Writer &document);
-
-// "2 MiB" for a page size, "8:0" for a disk.
-std::string qualifier_text(const Limit &limit);
-// "-" for nothing.
-std::string size_cell(std::optional<uint64_t> bytes);
+// "8:0", for the qualifier of a disk's limit.
+std::string disk_text(uint64_t disk);
+// With its unit and its quality: "at most 3 MiB".
+std::string statistic_text(const cgp_stats *stats, uint32_t key);
 
 } // namespace cli

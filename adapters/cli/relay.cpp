@@ -17,7 +17,7 @@ bool sent_by_job(const signalfd_siginfo &info, pid_t child, cgp_group *group) {
 
 // Whether the list had that signal from that sender.
 bool remove_one(std::vector<signalfd_siginfo> &seen, const signalfd_siginfo &info) {
-    const auto found = std::find_if(seen.begin(), seen.end(), [&](const signalfd_siginfo &other) {
+    const auto found = std::ranges::find_if(seen, [&](const signalfd_siginfo &other) {
         return other.ssi_signo == info.ssi_signo && other.ssi_pid == info.ssi_pid;
     });
     if (found == seen.end())

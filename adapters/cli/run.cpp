@@ -1,20 +1,14 @@
 #include "access.hpp"
 #include "commands.hpp"
-#include "common/report.hpp"
 #include "ending.hpp"
-#include "layout.hpp"
-#include "limit_flags.hpp"
 #include "report_file.hpp"
 #include "supervise.hpp"
 #include "system.hpp"
-#include "text.hpp"
 
-#include <fmt/format.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
 #include <thread>
 
@@ -41,20 +35,18 @@ Exit exit_with(int wait_status, uint64_t wall_usec) {
     return {WEXITSTATUS(wait_status), std::nullopt, wall_usec, true};
 }
 
-std::string report_text(const Arguments &arguments, const Exit &exit, const Ending &ending) {
-    cgp::json::Writer out(cgp::json::Writer::Style::pretty);
-    out.begin_object()
-        .member("version", adapter::report::version)
-        .member("command", arguments.command)
+std::string report_text(const Arguments &arguments, const Exit &exit, const FinalReport &ending) {
+    auto out = json_document();
+    out.member("command", arguments.command)
         .member("exit_code", exit.code)
         .member("signal", exit.signal_number)
         .member("wall_usec", exit.wall_usec);
-    adapter::report::write_outcome(out, ending.outcome.get());
-    return out.end().str() + "\n";
+    ending.write(out);
+    return finish(out);
 }
 
 // CGP_ROOT_AUTO never escapes the caller's limits, but would leave a job that has none.
-adapter::Context open_context(const Arguments &arguments, const Confinement &confinement) {
+Context open_context(const Arguments &arguments, const Confinement &confinement) {
     auto options = temporary_root(arguments.root, accounting_controllers);
     if (host_has_huge_pages())
         options.controllers |= CGP_CONTROLLER_HUGETLB;
@@ -63,29 +55,30 @@ adapter::Context open_context(const Arguments &arguments, const Confinement &con
     for (const std::string &path : process_cgroups(getpid()))
         if (arguments.root.empty() && !enclosing)
             enclosing = job_at(path);
-    if (!enclosing)
-        return adapter::make<adapter::Context>(cgp_context_open, &options);
-    options.root = CGP_ROOT_SELF;
+    if (enclosing)
+        options.root = CGP_ROOT_SELF;
     try {
-        return adapter::make<adapter::Context>(cgp_context_open, &options);
+        return make<Context>(cgp_context_open, &options);
     } catch (const cgp::Error &failure) {
+        if (!enclosing)
+            throw;
         fail(
             fmt::format("the command must stay inside the job {}, and cannot get a group there: {}",
                         enclosing->name(), failure.what()));
     }
 }
 
-adapter::Group create_group(const Arguments &arguments, Confinement &confinement,
-                            adapter::Context &context) {
+Group create_group(const Arguments &arguments, Confinement &confinement, Context &context) {
     for (unsigned attempt = 0, namesakes = 0;; ++attempt) {
         try {
             if (!context)
                 context = open_context(arguments, confinement);
-            const auto root = adapter::make<adapter::Group>(cgp_context_root, context.get());
+            const auto root = make<Group>(cgp_context_root, context.get());
+            const std::string suffix = namesakes == 0 ? "" : fmt::format("-{}", namesakes);
             return confinement.create(context.get(), root.get(),
-                                      run_group_name(getpid(), namesakes));
+                                      fmt::format("cgplugin-run-{}{}", getpid(), suffix));
         } catch (const cgp::Error &failure) {
-            if (attempt == 99 || (failure.code() != CGP_E_EXISTS && failure.code() != CGP_E_GONE))
+            if (attempt == 99 || (failure.code() != CGP_E_EXISTS && !failure.gone()))
                 throw;
             // A namesake is that of a killed `run`, or of one in another pid namespace. A root is
             // gone if another `run` made it, and has just ended.
@@ -122,7 +115,7 @@ Exit execute(const Arguments &arguments, cgp_group *group, Signals &signals, cgp
     const auto start = std::chrono::steady_clock::now();
     int32_t child = 0;
     try {
-        adapter::call(cgp_group_spawn, group, argv.data(), &options, &child);
+        call(cgp_group_spawn, group, argv.data(), &options, &child);
     } catch (const cgp::Error &failure) {
         tell(failure.what());
         if (failure.code() != CGP_E_EXEC)
@@ -155,10 +148,8 @@ uint32_t largest_child_kib() {
     return static_cast<uint32_t>(std::min<long>(children.ru_maxrss, UINT32_MAX));
 }
 
-void summarise(const Arguments &arguments, const Exit &exit, const cgp_outcome *outcome) {
-    const bool hit =
-        outcome != nullptr && cgp_verdict_code(cgp_outcome_verdict(outcome)) != CGP_VERDICT_OK;
-    if (!hit && (arguments.quiet || !exit.started))
+void summarise(const Arguments &arguments, const Exit &exit, const FinalReport &ending) {
+    if (!ending.was_hit() && (arguments.quiet || !exit.started))
         return;
     const std::string how = exit.signal_number ? "was killed by " + signal_name(*exit.signal_number)
                             : exit.stuck_child != 0
@@ -166,7 +157,7 @@ void summarise(const Arguments &arguments, const Exit &exit, const cgp_outcome *
                                 : fmt::format("exited with status {}", exit.code);
     tell(fmt::format("{} {} after {}", arguments.command.front(), how,
                      duration_text(exit.wall_usec)));
-    for (const std::string &line : summary_lines(outcome))
+    for (const std::string &line : ending.summary())
         tell(line);
 }
 
@@ -179,7 +170,7 @@ std::optional<int> signal_to_repeat(const Exit &exit, const cgp_outcome *outcome
         if (info->ssi_signo == SIGINT && info->ssi_code == SI_KERNEL && asks_to_end(SIGINT))
             return SIGINT;
     if (exit.signal_number == SIGKILL && outcome != nullptr &&
-        adapter::statistic(cgp_outcome_stats(outcome), CGP_STAT_OOM_KILLS) > 0U)
+        statistic(cgp_outcome_stats(outcome), CGP_STAT_OOM_KILLS) > 0U)
         return std::nullopt;
     return exit.signal_number;
 }
@@ -193,15 +184,15 @@ int run_command(const Arguments &arguments) {
     Confinement confinement(arguments.limits);
     Signals signals(Signals::Hold::all);
 
-    adapter::Context context;
-    ScopedGroup group(create_group(arguments, confinement, context));
+    Context context;
+    ScopedGroup group(create_group(arguments, confinement, context).release());
     // Also without --oom-kill-all, which `limit` may add.
-    adapter::Watch watch = watch_on_v1(context.get(), group.get());
+    Watch watch = watch_on_v1(context.get(), group.get());
     const ReportFile report(arguments.output);
 
     // SIGKILL cannot be passed on, but must end the command as it would have without us.
     const auto if_killed = [&] {
-        group.end(arguments.timeout_ms(), 0);
+        end_group(Group(group.release()).get(), arguments.timeout_ms());
         watch.reset();
         context.reset();
         // Only a process that has opened a temporary root removes it on closing.
@@ -209,12 +200,13 @@ int run_command(const Arguments &arguments) {
     };
     Exit exit = execute(arguments, group.get(), signals, watch.get(), if_killed);
     // The timeout has been spent on a stuck command, so SIGKILL gets only a moment.
-    const Ending ending = group.end(exit.stuck_child != 0 ? std::min(arguments.timeout_ms(), 1000U)
-                                                          : arguments.timeout_ms(),
-                                    largest_child_kib());
+    const uint32_t timeout_ms =
+        exit.stuck_child != 0 ? std::min(arguments.timeout_ms(), 1000U) : arguments.timeout_ms();
+    const FinalReport ending =
+        end_group(Group(group.release()).get(), timeout_ms, largest_child_kib());
     if (exit.stuck_child != 0)
         exit = reap_if_killed(exit);
-    summarise(arguments, exit, ending.outcome.get());
+    summarise(arguments, exit, ending);
     if (ending.code != CGP_OK)
         tell(ending.error);
     report.write(report_text(arguments, exit, ending));

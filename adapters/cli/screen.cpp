@@ -14,14 +14,6 @@ bool Screen::is_available() {
     return isatty(STDIN_FILENO) != 0 && output_is_terminal();
 }
 
-Screen::Screen() {
-    take();
-}
-
-Screen::~Screen() {
-    give_back();
-}
-
 void Screen::take() {
     tcgetattr(STDIN_FILENO, &saved_);
     termios keys = saved_;
@@ -50,23 +42,19 @@ void Screen::draw(const std::vector<std::string> &lines) {
     print("\x1b[H\x1b[K" + join(lines, "\r\n\x1b[K"));
 }
 
-int Screen::wait(std::chrono::steady_clock::time_point deadline) {
-    const auto left =
-        std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+int Screen::wait(const cgp::Deadline &deadline) {
     pollfd sources[] = {{STDIN_FILENO, POLLIN, 0}, {signals_.descriptor(), POLLIN, 0}};
-    if (poll(sources, std::size(sources), left.count() > 0 ? static_cast<int>(left.count()) : 0) ==
-        0)
-        return timed_out;
+    poll(sources, std::size(sources), deadline.remaining_ms());
     if (const auto info = signals_.next()) {
         if (info->ssi_signo == SIGTSTP) {
             give_back();
-            stop_self();
+            take_default_action(SIGTSTP);
             take();
         }
-        return asks_to_end(info->ssi_signo) ? quit : redraw;
+        return asks_to_end(info->ssi_signo) ? quit : no_key;
     }
     if (sources[0].revents == 0)
-        return redraw;
+        return no_key;
     unsigned char key = 0;
     return read(STDIN_FILENO, &key, 1) == 1 ? key : quit;
 }

@@ -1,11 +1,11 @@
 // The whole terminal, for as long as the object lives.
 #pragma once
 
+#include "base/deadline.hpp"
 #include "signals.hpp"
 
 #include <termios.h>
 
-#include <chrono>
 #include <string>
 #include <vector>
 
@@ -16,10 +16,10 @@ public:
     // Whether input and output are a terminal that can be drawn on.
     static bool is_available();
 
-    Screen();
+    Screen() { take(); }
     Screen(const Screen &) = delete;
     Screen &operator=(const Screen &) = delete;
-    ~Screen();
+    ~Screen() { give_back(); }
 
     struct Size {
         size_t rows;
@@ -29,11 +29,10 @@ public:
     // The lines must fill it exactly.
     static void draw(const std::vector<std::string> &lines);
 
-    static constexpr int timed_out = -1;
-    static constexpr int redraw = -2;
-    static constexpr int quit = -3;
-    // A key, or one of the three above.
-    int wait(std::chrono::steady_clock::time_point deadline);
+    static constexpr int no_key = -1;
+    static constexpr int quit = -2;
+    // A key, or one of the two above.
+    int wait(const cgp::Deadline &deadline);
 
 private:
     void take();

@@ -1,10 +1,7 @@
 #include "signals.hpp"
 
-#include "base/error.hpp"
-#include "common/text.hpp"
 #include "text.hpp"
 
-#include <fmt/format.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 

@@ -38,9 +38,6 @@ bool is_pending(int signal_number);
 // Stops or ends as the signal does by default, without a core file. It returns once continued, or
 // if the kernel discards the signal, as it does for the first process of a pid namespace.
 void take_default_action(int signal_number);
-inline void stop_self() {
-    take_default_action(SIGTSTP);
-}
 
 // "TERM", "SIGTERM", "term" or "15".
 int signal_from_text(const std::string &text);

@@ -1,13 +1,8 @@
 #include "stall.hpp"
 
+#include "common/cgroup_tree.hpp"
 #include "signals.hpp"
 #include "system.hpp"
-#include "text.hpp"
-#include "tree.hpp"
-
-#include <fmt/format.h>
-
-#include <algorithm>
 
 namespace cli {
 

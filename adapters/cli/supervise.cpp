@@ -1,39 +1,36 @@
 #include "supervise.hpp"
 
+#include "base/deadline.hpp"
 #include "common/memory.hpp"
 #include "relay.hpp"
 #include "stall.hpp"
-#include "text.hpp"
 
-#include <fmt/format.h>
 #include <poll.h>
 #include <sys/wait.h>
 
-#include <algorithm>
 #include <chrono>
 
 namespace cli {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 void drain(cgp_watch *watch) {
-    auto event = adapter::options<cgp_event>();
+    auto event = options<cgp_event>();
     while (watch != nullptr && cgp_watch_read(watch, &event, nullptr) == CGP_OK) {
     }
 }
 
 } // namespace
 
-adapter::Watch watch_on_v1(cgp_context *context, cgp_group *group) {
+Watch watch_on_v1(cgp_context *context, cgp_group *group) {
     const uint32_t on_v1 = cgp_context_controllers(context) & ~cgp_context_v2_controllers(context);
     if ((on_v1 & CGP_CONTROLLER_MEMORY) == 0)
         return nullptr;
-    auto watch = adapter::make<adapter::Watch>(cgp_watch_new);
+    auto watch = make<Watch>(cgp_watch_new);
     auto options = adapter::options<cgp_watch_options>();
     options.events = CGP_EVENT_OOM;
-    adapter::call(cgp_watch_add, watch.get(), group, 0, &options);
+    call(cgp_watch_add, watch.get(), group, 0, &options);
     return watch;
 }
 
@@ -41,11 +38,11 @@ std::optional<int> supervise(pid_t child, cgp_group *group, Signals &signals, cg
                              uint32_t timeout_ms, const std::function<void()> &if_killed) {
     Relay relay(child, group, signals, if_killed);
     StallDetector stalls(group, std::chrono::milliseconds(timeout_ms));
-    const auto stats = adapter::make<adapter::Stats>(cgp_stats_new);
+    const auto stats = make<Stats>(cgp_stats_new);
     // For the peaks that nothing else keeps. A short command gets enough samples, and a long one
     // costs little.
     std::chrono::milliseconds interval = 10ms;
-    Clock::time_point next_sample = Clock::now() + interval;
+    cgp::Deadline next_sample(interval.count());
     for (;;) {
         int status = 0;
         const pid_t ended = waitpid(child, &status, WNOHANG | WUNTRACED);
@@ -62,8 +59,7 @@ std::optional<int> supervise(pid_t child, cgp_group *group, Signals &signals, cg
 
         pollfd sources[] = {{signals.descriptor(), POLLIN, 0},
                             {watch != nullptr ? cgp_watch_fd(watch) : -1, POLLIN, 0}};
-        const auto wait = std::chrono::ceil<std::chrono::milliseconds>(next_sample - Clock::now());
-        poll(sources, std::size(sources), static_cast<int>(std::max(wait, 0ms).count()));
+        poll(sources, std::size(sources), next_sample.remaining_ms());
         for (const int number : relay.forward_pending())
             stalls.note_signal(number);
         drain(watch);
@@ -72,7 +68,7 @@ std::optional<int> supervise(pid_t child, cgp_group *group, Signals &signals, cg
                              *stuck));
             return std::nullopt;
         }
-        if (Clock::now() >= next_sample) {
+        if (next_sample.passed()) {
             // A missed sample is no reason to end the command; the final one reports errors.
             cgp_group_sample(group,
                              CGP_SAMPLE_MEMORY | CGP_SAMPLE_CHARGED | CGP_SAMPLE_SWAP |
@@ -81,9 +77,8 @@ std::optional<int> supervise(pid_t child, cgp_group *group, Signals &signals, cg
             const bool only_sampled =
                 cgp_stats_quality(stats.get(), CGP_STAT_MEMORY_RESIDENT_PEAK_BYTES) ==
                 CGP_QUALITY_SAMPLED;
-            interval = std::min(interval * 11 / 10,
-                                only_sampled ? adapter::peak_sampling_interval : 500ms);
-            next_sample = Clock::now() + interval;
+            interval = std::min(interval * 11 / 10, only_sampled ? peak_sampling_interval : 500ms);
+            next_sample = cgp::Deadline(interval.count());
         }
     }
 }

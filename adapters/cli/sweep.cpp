@@ -1,14 +1,10 @@
 #include "access.hpp"
+#include "base/deadline.hpp"
 #include "base/files.hpp"
 #include "commands.hpp"
-#include "common/text.hpp"
 #include "keep_list.hpp"
 #include "reading.hpp"
-#include "text.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <map>
 
 namespace cli {
@@ -31,23 +27,26 @@ KeepList read_keep_list(const Arguments &arguments) {
     if (list.empty() && !arguments.keep_none)
         fail("the list of jobs to keep is empty; name them with --keep or --keep-from, and add "
              "--keep-none if there may be none");
+    if (!arguments.scheduler.empty())
+        list.resolve(scheduler_named(arguments.scheduler));
     return list;
 }
 
 bool is_swept(const Job &job, const Arguments &arguments) {
     if (!arguments.scheduler.empty())
         return job.scheduler == arguments.scheduler;
-    return arguments.root.empty() ? job.root == default_root() : job.scheduler != "run";
+    return arguments.root.empty() ? job.root == default_root()
+                                  : &scheduler_of(job) != &run_scheduler();
 }
 
 // The orphans by their parent. Slurm on v1 has a parent for each user.
 std::map<std::string, std::vector<Job>> find_orphans(const Tree &tree, const Arguments &arguments,
-                                                     const KeepList &keep) {
+                                                     KeepList keep) {
     std::vector<Job> jobs = tree.jobs();
     std::erase_if(jobs, [&](const Job &job) { return !is_swept(job, arguments); });
     std::map<std::string, std::vector<Job>> orphans;
-    if (!jobs.empty())
-        keep.check_for(jobs.front().scheduler);
+    if (arguments.scheduler.empty() && !jobs.empty())
+        keep.resolve(scheduler_of(jobs.front()));
     for (const Job &job : jobs) {
         if (job.scheduler != jobs.front().scheduler)
             fail(fmt::format("{} holds the jobs of both {} and {}; choose with --scheduler",
@@ -57,7 +56,7 @@ std::map<std::string, std::vector<Job>> find_orphans(const Tree &tree, const Arg
             fail(fmt::format("there are such jobs in both {} and {}; choose with --root",
                              jobs.front().root, job.root));
         if (!keep.holds(job))
-            orphans[parent_path(job.path)].push_back(job);
+            orphans[std::string(cgp::parent_of(job.path))].push_back(job);
     }
     return orphans;
 }
@@ -65,8 +64,7 @@ std::map<std::string, std::vector<Job>> find_orphans(const Tree &tree, const Arg
 void sweep_parent(const Tree &tree, const std::string &parent, const std::vector<Job> &orphans,
                   cgp_sweep_options options, std::vector<Result> &results) {
     const auto orphan_named = [&](const std::string &name) {
-        return std::find_if(orphans.begin(), orphans.end(),
-                            [&](const Job &job) { return job.path == child_path(parent, name); });
+        return std::ranges::find(orphans, cgp::join(parent, name), &Job::path);
     };
     // Whatever is no orphan counts as live, be it a job or not.
     const std::vector<std::string> children = tree.children(parent);
@@ -81,8 +79,8 @@ void sweep_parent(const Tree &tree, const std::string &parent, const std::vector
 
     const Access access = (options.flags & CGP_SWEEP_DRY_RUN) != 0
                               ? Access{nullptr, tree.open(parent)}
-                              : open_to_change(orphans.front().root, parent);
-    const auto sweep = adapter::make<adapter::Sweep>(cgp_group_sweep, access.group.get(), &options);
+                              : open_to_change({orphans.front(), parent});
+    const auto sweep = make<Sweep>(cgp_group_sweep, access.group.get(), &options);
     for (size_t at = 0; at < cgp_sweep_count(sweep.get()); ++at)
         if (const auto job = orphan_named(cgp_sweep_name(sweep.get(), at)); job != orphans.end())
             results.push_back(
@@ -133,25 +131,24 @@ int sweep_command(const Arguments &arguments) {
     options.flags = arguments.dry_run ? CGP_SWEEP_DRY_RUN : 0;
     options.grace_ms = static_cast<uint32_t>(arguments.grace_seconds * 1000);
 
-    const KeepList keep = read_keep_list(arguments);
-    keep.check_for(arguments.scheduler);
+    KeepList keep = read_keep_list(arguments);
     const Tree tree(arguments.root);
+    const auto orphans_by_parent = find_orphans(tree, arguments, std::move(keep));
     std::vector<Result> results;
-    const uint64_t end_ms = cgp_clock_usec() / 1000 + arguments.timeout_ms();
-    for (const auto &[parent, orphans] : find_orphans(tree, arguments, keep)) {
-        options.timeout_ms =
-            static_cast<uint32_t>(end_ms - std::min(end_ms - 1, cgp_clock_usec() / 1000));
+    const cgp::Deadline deadline(arguments.timeout_ms());
+    for (const auto &[parent, orphans] : orphans_by_parent) {
+        options.timeout_ms = std::max(deadline.remaining_ms(), 1);
         try {
             sweep_parent(tree, parent, orphans, options, results);
         } catch (const cgp::Error &failure) {
             // If the parent has gone meanwhile, so have its orphans.
-            if (failure.code() != CGP_E_GONE)
+            if (!failure.gone())
                 for (const Job &job : orphans)
                     results.push_back({job, CGP_SWEPT_FAILED, failure.what()});
         }
     }
     print_results(results, arguments);
-    return std::any_of(results.begin(), results.end(), went_wrong) ? exit_failure : 0;
+    return std::ranges::any_of(results, went_wrong) ? exit_failure : 0;
 }
 
 } // namespace cli

@@ -1,10 +1,8 @@
 #include "system.hpp"
 
 #include "base/files.hpp"
-#include "text.hpp"
 
 #include <pwd.h>
-#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include <map>
@@ -12,13 +10,15 @@
 namespace cli {
 
 bool host_has_swap() {
-    struct sysinfo info {};
-    return sysinfo(&info) != 0 || info.totalswap > 0;
+    const auto topology = make<Topology>(cgp_topology_read, nullptr);
+    uint64_t bytes = 0;
+    cgp_topology_get(topology.get(), CGP_NODE_ANY, CGP_TOPOLOGY_SWAP_BYTES, 0, &bytes);
+    return bytes > 0;
 }
 
+// Every `run` asks, and reading the topology would cost it a file for each core.
 bool host_has_huge_pages() {
-    const auto meminfo = cgp::read_input_if_present("/proc/meminfo", size_t{1} << 16U);
-    return whole_number(status_field(meminfo.value_or(""), "Hugetlb")) > 0U;
+    return whole_number(status_field(cgp::read_file("/proc/meminfo").value_or(""), "Hugetlb")) > 0U;
 }
 
 bool systemd_is_running() {

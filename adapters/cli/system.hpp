@@ -2,19 +2,12 @@
 #pragma once
 
 #include "common/proc.hpp"
+#include "text.hpp"
 
 namespace cli {
 
-using adapter::daemons_named;
-using adapter::ids_in;
-using adapter::is_stopped;
-using adapter::process_cgroups;
-using adapter::process_file;
-using adapter::process_name;
-using adapter::process_user;
-using adapter::status_field;
-
 bool host_has_swap();
+// Of any size.
 bool host_has_huge_pages();
 bool systemd_is_running();
 

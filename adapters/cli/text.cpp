@@ -1,11 +1,10 @@
 #include "text.hpp"
 
 #include "base/files.hpp"
+#include "common/report.hpp"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
@@ -22,7 +21,7 @@ bool starts_character(char byte) {
 }
 
 size_t characters(std::string_view text) {
-    return static_cast<size_t>(std::count_if(text.begin(), text.end(), starts_character));
+    return static_cast<size_t>(std::ranges::count_if(text, starts_character));
 }
 
 std::string first_characters(const std::string &text, size_t count) {
@@ -46,6 +45,10 @@ std::string join_some(std::vector<std::string> pieces) {
     const size_t rest = pieces.size() - most;
     pieces.resize(most);
     return fmt::format("{} and {} more", join(pieces, ", "), rest);
+}
+
+std::string size_cell(std::optional<uint64_t> bytes) {
+    return bytes ? size_text(*bytes) : "-";
 }
 
 std::string duration_text(uint64_t usec) {
@@ -112,6 +115,16 @@ std::vector<std::string> table_lines(const std::vector<Row> &rows, std::string_v
     return lines;
 }
 
+cgp::json::Writer json_document(cgp::json::Writer::Style style) {
+    cgp::json::Writer out(style);
+    out.begin_object().member("version", report::version);
+    return out;
+}
+
+std::string finish(cgp::json::Writer &document) {
+    return document.end().str() + "\n";
+}
+
 void print(std::string_view text) {
     cgp::write_all(STDOUT_FILENO, text, "standard output");
 }
@@ -119,6 +132,10 @@ void print(std::string_view text) {
 void print_lines(const std::vector<std::string> &lines) {
     if (!lines.empty())
         print(join(lines, "\n") + "\n");
+}
+
+void print_line(std::string_view text) {
+    print(printable(text) + "\n");
 }
 
 void tell(std::string_view message) {

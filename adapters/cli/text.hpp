@@ -1,19 +1,25 @@
-// Text for people: reading words, and writing statistics, tables and messages.
+// The program's output: tables and messages for people, and JSON.
 #pragma once
 
+#include "base/json.hpp"
+#include "common/handles.hpp"
 #include "common/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
 
 namespace cli {
 
-using adapter::comes_before;
-using adapter::join;
-using adapter::split;
+using namespace adapter;
 using cgp::lowercase;
 using cgp::whole_number;
 
 // As join, but a long list ends with "and N more".
 std::string join_some(std::vector<std::string> pieces);
 
+// "-" for nothing.
+std::string size_cell(std::optional<uint64_t> bytes);
 // "0.25 s", "3m07s", "12h05m".
 std::string duration_text(uint64_t usec);
 // "1 process", "2 processes".
@@ -37,9 +43,15 @@ Row heading_row(const std::vector<std::string> &titles);
 std::vector<std::string> table_lines(const std::vector<Row> &rows, std::string_view alignment,
                                      size_t width = SIZE_MAX);
 
+// An object with its "version", still open.
+cgp::json::Writer json_document(cgp::json::Writer::Style style = cgp::json::Writer::Style::pretty);
+std::string finish(cgp::json::Writer &document);
+
 // To standard output. Throws if that fails: a script must not take half an answer for the whole.
 void print(std::string_view text);
 void print_lines(const std::vector<std::string> &lines);
+// With control characters escaped.
+void print_line(std::string_view text);
 // One line to standard error, after the program's name.
 void tell(std::string_view message);
 [[noreturn]] void fail(const std::string &message);

@@ -1,19 +1,12 @@
 #include "commands.hpp"
-#include "common/report.hpp"
 #include "reading.hpp"
 #include "screen.hpp"
-#include "text.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <map>
 #include <thread>
 
 namespace cli {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 // Microseconds per microsecond: CPUs kept busy, and the shares of time spent waiting.
 struct Rates {
@@ -28,60 +21,49 @@ struct Entry {
     Rates rates;
 };
 
-class Monitor {
-public:
-    explicit Monitor(const std::string &root) : tree_(root) { update(); }
+Rates rates_between(const Reading &before, const Reading &now) {
+    const std::chrono::duration<double, std::micro> elapsed = now.time - before.time;
+    const auto rate = [&](uint32_t key) -> std::optional<double> {
+        const auto from = before.stat(key);
+        const auto to = now.stat(key);
+        // A counter that went back belongs to a new job of the same name.
+        if (!from || !to || *to < *from)
+            return std::nullopt;
+        return static_cast<double>(*to - *from) / elapsed.count();
+    };
+    return {rate(CGP_STAT_CPU_USAGE_USEC), rate(CGP_STAT_CPU_PRESSURE_SOME_USEC),
+            rate(CGP_STAT_MEMORY_PRESSURE_SOME_USEC), rate(CGP_STAT_IO_PRESSURE_SOME_USEC)};
+}
 
-    void update() {
-        std::map<std::string, Reading> earlier;
-        for (Entry &entry : entries_)
-            earlier.emplace(std::string(entry.reading.target.path), std::move(entry.reading));
-        entries_.clear();
-        for (Reading &reading : read_jobs(tree_)) {
-            const auto before = earlier.find(reading.target.path);
-            const Rates rates =
-                before != earlier.end() ? between(before->second, reading) : Rates{};
-            entries_.push_back({std::move(reading), rates});
-        }
+std::vector<Entry> read_entries(const Tree &tree, const std::vector<Entry> &last = {}) {
+    std::map<std::string, const Reading *> earlier;
+    for (const Entry &entry : last)
+        earlier[entry.reading.target.path] = &entry.reading;
+    std::vector<Entry> entries;
+    for (Reading &now : read_jobs(tree)) {
+        const Reading *before = earlier[now.target.path];
+        const Rates rates = before != nullptr ? rates_between(*before, now) : Rates{};
+        entries.push_back({std::move(now), rates});
     }
+    return entries;
+}
 
-    const std::vector<Entry> &sorted(const std::string &order) {
-        const auto weight = [&order](const Entry &entry) {
-            const Rates &rates = entry.rates;
-            if (order == "memory")
-                return static_cast<double>(
-                    entry.reading.stat(CGP_STAT_MEMORY_OWN_BYTES).value_or(0));
-            if (order == "pressure")
-                return std::max({rates.cpu_wait.value_or(0), rates.memory_wait.value_or(0),
-                                 rates.io_wait.value_or(0)});
-            return order == "cpu" ? rates.cpus.value_or(0) : 0;
-        };
-        std::sort(entries_.begin(), entries_.end(), [&](const Entry &one, const Entry &other) {
-            if (weight(one) != weight(other))
-                return weight(one) > weight(other);
-            return comes_before(one.reading.target.name(), other.reading.target.name());
-        });
-        return entries_;
-    }
-
-private:
-    static Rates between(const Reading &before, const Reading &now) {
-        const std::chrono::duration<double, std::micro> elapsed = now.time - before.time;
-        const auto rate = [&](uint32_t key) -> std::optional<double> {
-            const auto from = before.stat(key);
-            const auto to = now.stat(key);
-            // A counter that went back belongs to a new job of the same name.
-            if (!from || !to || *to < *from)
-                return std::nullopt;
-            return static_cast<double>(*to - *from) / elapsed.count();
-        };
-        return {rate(CGP_STAT_CPU_USAGE_USEC), rate(CGP_STAT_CPU_PRESSURE_SOME_USEC),
-                rate(CGP_STAT_MEMORY_PRESSURE_SOME_USEC), rate(CGP_STAT_IO_PRESSURE_SOME_USEC)};
-    }
-
-    Tree tree_;
-    std::vector<Entry> entries_;
-};
+void sort_entries(std::vector<Entry> &entries, const std::string &order) {
+    const auto weight = [&order](const Entry &entry) {
+        const Rates &rates = entry.rates;
+        if (order == "memory")
+            return static_cast<double>(entry.reading.stat(CGP_STAT_MEMORY_OWN_BYTES).value_or(0));
+        if (order == "pressure")
+            return std::max({rates.cpu_wait.value_or(0), rates.memory_wait.value_or(0),
+                             rates.io_wait.value_or(0)});
+        return order == "cpu" ? rates.cpus.value_or(0) : 0;
+    };
+    std::ranges::sort(entries, [&](const Entry &one, const Entry &other) {
+        if (weight(one) != weight(other))
+            return weight(one) > weight(other);
+        return comes_before(one.reading.target.name(), other.reading.target.name());
+    });
+}
 
 Cell wait_cell(std::optional<double> share) {
     if (!share)
@@ -97,7 +79,6 @@ Row row_of(const Entry &entry) {
     const auto limit = job.limit_value(CGP_LIMIT_MEMORY_MAX_BYTES);
     const bool near_limit = own && limit && *own >= *limit / 10 * 9;
     const bool hit = job.was_hit();
-    const char *state = job.is_running() ? "" : job.state_name();
     Row row{{job.target.name(), hit ? Style::bad : Style::plain},
             {job.user.value_or("-")},
             {fmt::format("{}/{}", entry.rates.cpus ? fmt::format("{:.2f}", *entry.rates.cpus) : "-",
@@ -108,8 +89,8 @@ Row row_of(const Entry &entry) {
             wait_cell(entry.rates.cpu_wait),
             wait_cell(entry.rates.memory_wait),
             wait_cell(entry.rates.io_wait)};
-    if (*state != '\0')
-        row.push_back({state, hit ? Style::bad : Style::dim});
+    if (!job.is_running())
+        row.push_back({job.state_name(), hit ? Style::bad : Style::dim});
     else if (job.verdict && hit)
         row.push_back({job.verdict->name, Style::bad});
     return row;
@@ -123,7 +104,7 @@ std::string totals(const std::vector<Entry> &entries) {
         memory += entry.reading.stat(CGP_STAT_MEMORY_OWN_BYTES).value_or(0);
     }
     return fmt::format("{} using {:.2f} CPUs and {} of own memory",
-                       counted(entries.size(), "job", "jobs"), cpus, adapter::size_text(memory));
+                       counted(entries.size(), "job", "jobs"), cpus, size_text(memory));
 }
 
 std::vector<std::string> frame(const std::vector<Entry> &entries, size_t width) {
@@ -137,17 +118,16 @@ std::vector<std::string> frame(const std::vector<Entry> &entries, size_t width) 
 }
 
 std::string json_line(const std::vector<Entry> &entries) {
-    cgp::json::Writer out;
-    out.begin_object().member("version", adapter::report::version).key("jobs").begin_array();
-    for (const auto &[reading, rates] : entries) {
-        write_reading(out.begin_object(), reading);
-        out.member("cpus_granted", reading.granted_cpus())
+    auto out = json_document(cgp::json::Writer::Style::compact);
+    out.key("jobs").begin_array();
+    for (const auto &[reading, rates] : entries)
+        write_reading(out.begin_object(), reading)
+            .member("cpus_granted", reading.granted_cpus())
             .member("cpus_used", rates.cpus)
             .member("cpu_wait", rates.cpu_wait)
             .member("memory_wait", rates.memory_wait)
             .member("io_wait", rates.io_wait)
             .end();
-    }
     return finish(out.end());
 }
 
@@ -163,22 +143,22 @@ void draw(const std::vector<Entry> &entries, const std::string &order) {
     Screen::draw(lines);
 }
 
-void interact(Monitor &monitor, std::string order, Clock::duration interval) {
+void interact(const Tree &tree, std::string order, uint32_t interval_ms) {
+    auto entries = read_entries(tree);
     Screen screen;
     // The first rates should not take a whole interval to appear.
-    auto deadline =
-        Clock::now() + std::min<Clock::duration>(interval, std::chrono::milliseconds(500));
-    for (;;) {
-        draw(monitor.sorted(order), order);
-        const int key = screen.wait(deadline);
+    for (cgp::Deadline next_update(std::min(interval_ms, 500U));;) {
+        sort_entries(entries, order);
+        draw(entries, order);
+        const int key = screen.wait(next_update);
         if (key == Screen::quit || key == 'q')
             return;
         for (const char *choice : {"cpu", "memory", "pressure", "job"})
             if (key == choice[0])
                 order = choice;
-        if (Clock::now() >= deadline) {
-            monitor.update();
-            deadline = Clock::now() + interval;
+        if (next_update.passed()) {
+            entries = read_entries(tree, entries);
+            next_update = cgp::Deadline(interval_ms);
         }
     }
 }
@@ -186,17 +166,17 @@ void interact(Monitor &monitor, std::string order, Clock::duration interval) {
 } // namespace
 
 int top_command(const Arguments &arguments) {
-    const auto interval = std::chrono::duration_cast<Clock::duration>(
-        std::chrono::duration<double>(arguments.interval_seconds));
-    Monitor monitor(arguments.root);
+    const auto interval_ms = static_cast<uint32_t>(arguments.interval_seconds * 1000);
+    const Tree tree(arguments.root);
     if (!arguments.json && arguments.count == 0 && Screen::is_available()) {
-        interact(monitor, arguments.sort, interval);
+        interact(tree, arguments.sort, interval_ms);
         return 0;
     }
+    auto entries = read_entries(tree);
     for (unsigned done = 0; arguments.count == 0 || done < arguments.count; ++done) {
-        std::this_thread::sleep_for(interval);
-        monitor.update();
-        const auto &entries = monitor.sorted(arguments.sort);
+        std::this_thread::sleep_for(std::chrono::milliseconds(interval_ms));
+        entries = read_entries(tree, entries);
+        sort_entries(entries, arguments.sort);
         if (arguments.json)
             print(json_line(entries));
         else

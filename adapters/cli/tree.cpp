@@ -1,11 +1,7 @@
 #include "tree.hpp"
 
 #include "system.hpp"
-#include "text.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <utility>
 
 namespace cli {
@@ -24,7 +20,7 @@ void add_part(Job &job, Job part) {
 }
 
 bool limits_memory(const Tree &tree, const Job &job) {
-    const adapter::Group group = tree.open(job.path);
+    const Group group = tree.open(job.path);
     return group && has_controllers(group.get(), CGP_CONTROLLER_MEMORY);
 }
 
@@ -32,7 +28,8 @@ bool limits_memory(const Tree &tree, const Job &job) {
 void join_split_runs(const Tree &tree, std::vector<Job> &sorted_jobs) {
     std::vector<Job> jobs;
     for (Job &job : sorted_jobs) {
-        if (!jobs.empty() && job.scheduler == "run" && jobs.back().name() == job.name() &&
+        if (!jobs.empty() && &scheduler_of(job) == &run_scheduler() &&
+            jobs.back().name() == job.name() &&
             !(limits_memory(tree, jobs.back()) && limits_memory(tree, job)))
             add_part(jobs.back(), std::move(job));
         else
@@ -53,16 +50,15 @@ std::vector<Match> jobs_named(const std::vector<Job> &jobs, const std::string &n
             found.push_back({job});
     if (!found.empty())
         return found;
-    for (const adapter::Scheduler *scheduler : adapter::schedulers()) {
-        const auto is_its = [&](const Job &job) { return job.scheduler == scheduler->name(); };
+    for (const Scheduler *scheduler : schedulers()) {
         // Reading a name may ask the scheduler, which need not be installed.
-        if (std::none_of(jobs.begin(), jobs.end(), is_its))
+        if (std::ranges::count(jobs, scheduler->name(), &Job::scheduler) == 0)
             continue;
         const std::string prefix = scheduler->name() + ":";
         const auto meant =
             scheduler->read_name(name.substr(name.starts_with(prefix) ? prefix.size() : 0));
         for (const Job &job : jobs)
-            if (meant && is_its(job) && is_named(job, meant->job_id))
+            if (meant && job.scheduler == scheduler->name() && is_named(job, meant->job_id))
                 found.push_back({job, meant->step});
     }
     return found;
@@ -71,10 +67,15 @@ std::vector<Match> jobs_named(const std::vector<Job> &jobs, const std::string &n
 } // namespace
 
 std::string Target::name() const {
-    if (!job)
-        return path;
-    const std::string below = path_below(job->path, path).value_or("");
-    return below.empty() ? job->name() : child_path(job->name(), below);
+    return job ? cgp::join(job->name(), cgp::below(path, job->path)) : path;
+}
+
+std::vector<Target> Target::parts() const {
+    std::vector<Target> all{*this};
+    if (job && job->path == path)
+        for (const std::string &other : job->other_paths)
+            all.push_back({job_at(other), other});
+    return all;
 }
 
 Tree::Tree(const std::string &root)
@@ -90,10 +91,10 @@ std::optional<Job> Tree::job_holding(const std::string &path) const {
 
 void Tree::collect(const std::string &path, unsigned depth, std::vector<Job> &jobs) const {
     for (const std::string &name : children(path)) {
-        const std::string child = child_path(path, name);
+        const std::string child = cgp::join(path, name);
         if (const auto job = job_holding(child))
             jobs.push_back(*job);
-        else if (depth < deepest_job && (!root_given_ || adapter::leads_to_jobs(child)))
+        else if (depth < deepest_job && (!root_given_ || leads_to_jobs(child)))
             collect(child, depth + 1, jobs);
     }
 }
@@ -101,10 +102,8 @@ void Tree::collect(const std::string &path, unsigned depth, std::vector<Job> &jo
 std::vector<Job> Tree::jobs() const {
     std::vector<Job> jobs;
     collect(root_path(), 0, jobs);
-    std::stable_sort(jobs.begin(), jobs.end(), [](const Job &one, const Job &other) {
-        return comes_before(one.name(), other.name());
-    });
-    if (cgp_context_hierarchy(context()) != CGP_HIERARCHY_V2)
+    std::ranges::stable_sort(jobs, comes_before, &Job::name);
+    if (!is_v2())
         join_split_runs(*this, jobs);
     return jobs;
 }
@@ -112,7 +111,7 @@ std::vector<Job> Tree::jobs() const {
 Target Tree::find(const std::string &name) const {
     if (name.starts_with('/')) {
         const std::string path = Tree(name).root_path();
-        if (!path_below(root_path(), path))
+        if (!cgp::within(path, root_path()))
             fail(fmt::format("{} is not below --root {}", name, root_path()));
         return {job_holding(path), path};
     }
@@ -133,7 +132,7 @@ Target Tree::find(const std::string &name) const {
     const auto &[job, step] = found.front();
     std::string path = step.empty() ? job.path : scheduler_of(job).step_path(*this, job, step);
     for (const std::string &part : split(name.substr(job_name.size()), "/"))
-        path = child_path(path, part);
+        path = cgp::join(path, part);
     return {job, path};
 }
 

@@ -1,14 +1,9 @@
 // The node's cgroups, read-only: finding the jobs among them. It needs no privilege.
 #pragma once
 
-#include "common/cgroup_tree.hpp"
 #include "layout.hpp"
 
 namespace cli {
-
-using adapter::cgroup_path;
-using adapter::has_controllers;
-using adapter::pids_or_none;
 
 // Huge pages come only with a need, since on v2 that controller takes a write above the root.
 constexpr uint32_t common_controllers = CGP_CONTROLLERS_DEFAULT & ~CGP_CONTROLLER_HUGETLB;
@@ -20,9 +15,11 @@ struct Target {
 
     // "slurm:1234/step_0", or the path.
     std::string name() const;
+    // Itself, and then the other parts of a job whose paths differ between the trees of v1.
+    std::vector<Target> parts() const;
 };
 
-class Tree : public adapter::CgroupTree {
+class Tree : public CgroupTree {
 public:
     // With a `root`, only what is below it; else the whole node.
     explicit Tree(const std::string &root);

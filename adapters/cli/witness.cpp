@@ -76,10 +76,6 @@ Witness::Witness(ProcessGroup process_group, int signal_descriptor,
     _exit(0);
 }
 
-Witness::~Witness() {
-    end();
-}
-
 void Witness::end() {
     if (pid_ > 0 && kill(pid_, SIGKILL) == 0)
         waitpid(pid_, nullptr, 0);
@@ -88,10 +84,6 @@ void Witness::end() {
 
 bool Witness::request(pid_t child) {
     return pid_ > 0 && send(socket_.get(), &child, sizeof child, MSG_NOSIGNAL) == sizeof child;
-}
-
-void Witness::continue_caller_with(pid_t child) {
-    request(child);
 }
 
 std::vector<signalfd_siginfo> Witness::take() {

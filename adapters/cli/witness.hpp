@@ -19,7 +19,7 @@ public:
     // If the caller is killed, the witness runs `if_orphaned` before it ends.
     Witness(ProcessGroup process_group, int signal_descriptor,
             const std::function<void()> &if_orphaned = nullptr);
-    ~Witness();
+    ~Witness() { end(); }
     Witness(const Witness &) = delete;
     Witness &operator=(const Witness &) = delete;
 
@@ -27,7 +27,7 @@ public:
     // The signals that it has received since the last call.
     std::vector<signalfd_siginfo> take();
     // Until the next take(), it sends the caller SIGCONT whenever `child` is not stopped.
-    void continue_caller_with(pid_t child);
+    void continue_caller_with(pid_t child) { request(child); }
 
 private:
     bool request(pid_t child);

@@ -51,7 +51,7 @@ std::vector<std::string> CgroupTree::children(const std::string &path) const {
         if (!is_out_of_sight(failure))
             throw;
     }
-    std::sort(names.begin(), names.end(), comes_before);
+    std::ranges::sort(names, comes_before);
     return names;
 }
 
@@ -66,6 +66,28 @@ std::optional<uint32_t> CgroupTree::state(const std::string &path) const {
     if (!group || cgp_group_state(group.get(), &bits, nullptr) != CGP_OK)
         return std::nullopt;
     return bits;
+}
+
+bool CgroupTree::is_frozen(const std::string &path) const {
+    return (state(path).value_or(0) & CGP_STATE_FROZEN) != 0;
+}
+
+std::optional<std::string> path_below(std::string_view ancestor, std::string_view path) {
+    if (!cgp::within(path, ancestor))
+        return std::nullopt;
+    return std::string(cgp::below(path, ancestor));
+}
+
+Stats read_stats(cgp_group *group, uint32_t what) {
+    auto stats = make<Stats>(cgp_stats_new);
+    call(cgp_group_sample, group, what, stats.get());
+    return stats;
+}
+
+Limits read_limits(cgp_group *group, uint32_t flags) {
+    auto limits = make<Limits>(cgp_limits_new);
+    call(cgp_group_limits, group, flags, limits.get());
+    return limits;
 }
 
 std::vector<int32_t> pids_or_none(cgp_group *group) {

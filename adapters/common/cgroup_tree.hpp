@@ -1,10 +1,12 @@
 // The cgroups below a root, by their paths, whoever made them.
 #pragma once
 
-#include "common/cgroup_path.hpp"
+#include "base/path.hpp"
 #include "common/handles.hpp"
 
 namespace adapter {
+
+constexpr uint32_t all_controllers = (CGP_CONTROLLER_PERF_EVENT << 1U) - 1;
 
 class CgroupTree {
 public:
@@ -12,6 +14,7 @@ public:
     CgroupTree(const std::string &root, uint32_t flags, uint32_t controllers = 0);
 
     cgp_context *context() const { return context_.get(); }
+    bool is_v2() const { return cgp_context_hierarchy(context()) == CGP_HIERARCHY_V2; }
     // As /proc/PID/cgroup shows it.
     const std::string &root_path() const { return root_path_; }
 
@@ -23,6 +26,7 @@ public:
     std::vector<int32_t> pids(const std::string &path) const;
     // CGP_STATE_*; likewise nothing.
     std::optional<uint32_t> state(const std::string &path) const;
+    bool is_frozen(const std::string &path) const;
 
 private:
     Context context_;
@@ -30,6 +34,11 @@ private:
     std::string root_path_;
 };
 
+// The part of `path` below `ancestor`, without a leading slash; "" for the ancestor itself.
+std::optional<std::string> path_below(std::string_view ancestor, std::string_view path);
+
+Stats read_stats(cgp_group *group, uint32_t what);
+Limits read_limits(cgp_group *group, uint32_t flags = 0);
 // Empty if the group is gone, or cannot list its processes.
 std::vector<int32_t> pids_or_none(cgp_group *group);
 bool has_controllers(cgp_group *group, uint32_t controllers);

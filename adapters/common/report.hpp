@@ -5,6 +5,8 @@
 
 #include <cgplugin/cgplugin.h>
 
+#include <functional>
+
 namespace adapter {
 
 // A verdict in the words of a scheduler's users.
@@ -14,6 +16,9 @@ struct JobVerdict {
     std::string group; // whose memory limit was hit; "" if none
     bool certain = true;
 };
+
+// In the library's own words.
+JobVerdict verdict_of(const cgp_verdict *verdict);
 
 } // namespace adapter
 
@@ -27,14 +32,11 @@ constexpr int version = 1;
 //   "quality"   the cgp_quality_name of each that is present but not exact
 // With a null `stats`, every statistic is absent.
 void write_stats(cgp::json::Writer &out, const cgp_stats *stats);
-// The same for a job that is several groups: each statistic comes from the first that has it.
-void write_stats(cgp::json::Writer &out, const std::vector<const cgp_stats *> &parts);
+// The same for a job that is several groups: `source` gives the sample to take a key from.
+void write_stats(cgp::json::Writer &out, const std::function<const cgp_stats *(uint32_t)> &source);
 
 // Adds to an open object "verdict" (its name), "verdict_sentence", "verdict_group" (null if none)
 // and "verdict_certain". With a null `verdict`, all are null.
 void write_verdict(cgp::json::Writer &out, const cgp_verdict *verdict);
-
-// Adds both, and "survivors": the pids that outlived cgp_group_destroy.
-void write_outcome(cgp::json::Writer &out, const cgp_outcome *outcome);
 
 } // namespace adapter::report

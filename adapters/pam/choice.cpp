@@ -15,7 +15,7 @@ namespace {
 
 void collect(const CgroupTree &tree, const std::string &path, std::vector<Job> &jobs) {
     for (const std::string &name : tree.children(path)) {
-        const std::string child = child_path(path, name);
+        const std::string child = cgp::join(path, name);
         if (const auto job = job_in_known_layout(child))
             jobs.push_back(*job);
         else if (leads_to_jobs(child))
@@ -76,7 +76,7 @@ std::vector<Job> running_jobs(const CgroupTree &tree, uint32_t user, const Log &
 template <class Predicate>
 bool narrow(std::vector<Job> &jobs, Predicate fits) {
     std::vector<Job> kept;
-    std::copy_if(jobs.begin(), jobs.end(), std::back_inserter(kept), fits);
+    std::ranges::copy_if(jobs, std::back_inserter(kept), fits);
     if (!kept.empty())
         jobs = std::move(kept);
     return jobs.size() == 1;
@@ -121,33 +121,28 @@ Choice choose_job(const CgroupTree &tree, uint32_t user,
         return {jobs.front(), "the user's only running job"};
 
     const auto own_cgroups = process_cgroups(getpid());
-    if (narrow(jobs, [&](const Job &job) {
-            return std::any_of(own_cgroups.begin(), own_cgroups.end(),
-                               [&](const auto &path) { return path_below(job.path, path); });
-        }))
+    const auto holds_login = [&](const Job &job) {
+        return std::ranges::any_of(own_cgroups,
+                                   [&](const auto &path) { return cgp::within(path, job.path); });
+    };
+    if (narrow(jobs, holds_login))
         return {jobs.front(), "an earlier module chose it"};
 
-    const auto paths =
-        connection ? callers(tree, jobs, *connection, log) : std::vector<std::string>();
-    if (narrow(jobs, [&](const Job &job) {
-            return std::find(paths.begin(), paths.end(), job.path) != paths.end();
-        }))
-        return {jobs.front(), "the scheduler traces the connection to it"};
-
-    const auto socket = connection ? client_socket(*connection) : std::nullopt;
-    if (socket && narrow(jobs, [&](const Job &job) {
-            const auto pids = tree.pids(job.path);
-            return std::any_of(pids.begin(), pids.end(),
-                               [&](int32_t pid) { return process_sockets(pid).contains(*socket); });
-        }))
-        return {jobs.front(), "it holds the client's socket"};
-
-    return {*std::max_element(jobs.begin(), jobs.end(),
-                              [&](const Job &one, const Job &other) {
-                                  return order_of_creation(tree, one) <
-                                         order_of_creation(tree, other);
-                              }),
-            "the user's newest job"};
+    if (connection) {
+        const auto paths = callers(tree, jobs, *connection, log);
+        if (narrow(jobs, [&](const Job &job) { return std::ranges::count(paths, job.path) > 0; }))
+            return {jobs.front(), "the scheduler traces the connection to it"};
+        const auto socket = client_socket(*connection);
+        const auto holds_socket = [&](const Job &job) {
+            return socket && std::ranges::any_of(tree.pids(job.path), [&](int32_t pid) {
+                       return process_sockets(pid).contains(*socket);
+                   });
+        };
+        if (narrow(jobs, holds_socket))
+            return {jobs.front(), "it holds the client's socket"};
+    }
+    const auto order = [&](const Job &job) { return order_of_creation(tree, job); };
+    return {*std::ranges::max_element(jobs, {}, order), "the user's newest job"};
 }
 
 void require_running(const CgroupTree &tree, const Job &job, uint32_t user) {

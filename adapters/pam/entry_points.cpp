@@ -32,12 +32,9 @@ const passwd &user_of(pam_handle_t *handle) {
 }
 
 bool is_exempt(pam_handle_t *handle, const passwd &user, const Options &options) {
-    return user.pw_uid == 0 ||
-           std::any_of(options.exempt_groups.begin(), options.exempt_groups.end(),
-                       [&](const std::string &group) {
-                           return pam_modutil_user_in_group_nam_nam(handle, user.pw_name,
-                                                                    group.c_str()) != 0;
-                       });
+    return user.pw_uid == 0 || std::ranges::any_of(options.exempt_groups, [&](const auto &group) {
+               return pam_modutil_user_in_group_nam_nam(handle, user.pw_name, group.c_str()) != 0;
+           });
 }
 
 Login join_job(pam_handle_t *handle, const CgroupTree &tree, const passwd &user) {

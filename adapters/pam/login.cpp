@@ -10,8 +10,6 @@
 namespace adapter::pam {
 namespace {
 
-constexpr uint32_t all_controllers = (CGP_CONTROLLER_PERF_EVENT << 1U) - 1;
-
 // Fork handlers take no argument.
 struct Held {
     std::optional<Login> login;
@@ -75,7 +73,7 @@ void enter(const CgroupTree &tree, const Login &login) {
         if (has_controllers(job.get(), bit))
             of_job |= bit;
         else if (login.place.daemon != 0 && (cgp_context_controllers(tree.context()) & bit) != 0 &&
-                 cgp_context_hierarchy(tree.context()) != CGP_HIERARCHY_V2)
+                 !tree.is_v2())
             follow_daemon(login.place.daemon, bit);
     attach_self(place.get(), of_job, CGP_ATTACH_AS_JOB);
 

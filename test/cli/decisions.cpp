@@ -7,6 +7,7 @@
 #include "doctor/slurm_config.hpp"
 #include "keep_list.hpp"
 #include "layout.hpp"
+#include "limit_flags.hpp"
 #include "relay.hpp"
 
 #include <boost/filesystem/operations.hpp>
@@ -86,6 +87,22 @@ TEST_CASE("Below a given root every child is a job, except units and a scheduler
     CHECK(name_at("/slurm/uid_0/job_7", "/slurm") == "slurm:7");
 }
 
+TEST_CASE("A job's root is the cgroup that its scheduler works below") {
+    const auto root_at = [](const char *path) { return job_at(path).value().root; };
+    CHECK(root_at("/system.slice/slurmstepd.scope/job_7/step_0") ==
+          "/system.slice/slurmstepd.scope");
+    CHECK(root_at("/slurm/uid_0/job_7") == "/slurm");
+    CHECK(root_at("/a/b/cgplugin-run-9/c") == "/a/b");
+    CHECK(root_at("/cgplugin-run-9") == "/");
+}
+
+TEST_CASE("Every limit of the library has its flag") {
+    for (uint32_t key = 1; cgp_limit_name(key) != nullptr; ++key) {
+        CAPTURE(cgp_limit_name(key));
+        CHECK(std::ranges::count(limit_flags(), key, &LimitFlag::key) == 1);
+    }
+}
+
 TEST_CASE("A slurmstepd's title gives its job and step") {
     const auto step = adapter::step_in_stepd_title("slurmstepd: [1234.batch stepmgr]");
     CHECK((step && step->job_id == "1234" && step->step == "batch"));
@@ -100,13 +117,14 @@ TEST_CASE("A job in PBS Professional's layout is known by the id that qstat prin
     CHECK((!is_named(subjob, "30[5]") && !is_named(subjob, "30.4") && !is_named(plain, "120")));
     KeepList list;
     list.add("12.server 30[4].server");
+    list.resolve(pbs_scheduler());
     CHECK((list.holds(plain) && list.holds(subjob)));
 }
 
 TEST_CASE("A keep list spares a job however its id is written") {
     KeepList list;
     list.add("12.serv*\r\n\"3[1].server.example.org\", pbs:40\n");
-    list.check_for("pbs");
+    list.resolve(pbs_scheduler());
     for (const char *id : {"12.server", "3[1].server", "40.server"})
         CHECK(list.holds({"pbs", id}));
     for (const char *id : {"1.server", "120.server", "3[2].server"})
@@ -140,14 +158,14 @@ TEST_CASE("Only a name that run could have made is a run's") {
 }
 
 TEST_CASE("A keep list with ids that would match no running job is refused") {
-    for (const auto &[scheduler, id] : {std::pair{"slurm", "123_4"},
-                                        {"slurm", "123+1"},
+    for (const auto &[scheduler, id] : {std::pair{"slurm", "123_[4-9]"},
+                                        {"slurm", "123.0"},
                                         {"slurm", "JOBID"},
                                         {"pbs", "3[].server"},
                                         {"pbs", "qstat:"}}) {
         KeepList list;
         list.add(id);
-        CHECK_THROWS_WITH(list.check_for(scheduler), ContainsSubstring(id));
+        CHECK_THROWS_WITH(list.resolve(scheduler_named(scheduler)), ContainsSubstring(id));
     }
 }
 

@@ -214,3 +214,31 @@ def test_sweep_takes_the_list_of_one_slurmd_for_no_other(roots):
     words = "--scheduler", "slurm", "--keep", "1", "--grace", "0"
     assert "choose with --root" in cgplugin("sweep", *words, status=1).stderr
     assert results("--root", SLURM, *words) == {} and cgroups_named("job_2")
+
+
+@pytest.mark.any_version
+def test_sweep_keeps_array_tasks_and_components_by_slurms_names(roots, tmp_path):
+    roots.append(SLURM)
+    for number in 20, 21, 31:
+        plant(f"{SLURM_JOBS}/job_{number}")
+    squeue = tmp_path / "squeue"
+    squeue.write_text("#!/bin/sh\necho 20_5 21; echo 30+1 31\n")
+    squeue.chmod(0o755)
+    words, env = ("--scheduler", "slurm", "--dry-run", "--keep"), {"PATH": str(tmp_path)}
+    assert list(results(*words, "20_5", "slurm:30+1", env=env)) == ["20"]
+    # A job that squeue hides may be running.
+    assert '"20_6" is unknown to squeue' in cgplugin("sweep", *words, "20_5", "20_6", status=1,
+                                                     env=env).stderr
+    squeue.unlink()
+    assert "cannot ask squeue" in cgplugin("sweep", *words, "20_5", status=1, env=env).stderr
+
+
+def test_destroy_words_the_verdict_on_a_slurm_job_as_show_does(roots):
+    roots.append(SLURM)
+    plant(f"{SLURM_JOBS}/job_7/step_0")
+    cgplugin("limit", "slurm:7", "--memory", "16M")
+    script = '"$0" attach slurm:7/step_0 $$ && exec "$1" anon 32M'
+    assert subprocess.run(["sh", "-c", script, PROGRAM, LOAD]).returncode == -signal.SIGKILL
+    sentence = data("show", "slurm:7/step_0")["verdict_sentence"]
+    assert "--mem" in sentence
+    assert f"oom_limit: {sentence}\n" in cgplugin("destroy", "slurm:7/step_0").stdout

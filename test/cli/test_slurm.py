@@ -73,6 +73,9 @@ def test_jobs_and_steps_are_known_by_slurms_names(cluster):
     assert "cannot ask squeue" in cgplugin("destroy", "--if-exists", f"slurm:{array.id}_5",
                                            status=1, env={"PATH": "/none"}).stderr
 
+    swept = data("sweep", "--scheduler", "slurm", "--dry-run", "--keep", f"{array.id}_5")
+    assert [orphan["job"] for orphan in swept["orphans"]] == [str(array.id)]
+
     for name in number, f"{number}.batch":
         text = " ".join(cgplugin("show", name).stdout.split())
         assert "GPUs 0" in text and "oom_limit: " in text and "--mem" in text

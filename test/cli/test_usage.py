@@ -103,7 +103,7 @@ def test_run_without_a_command_says_how_to_give_one():
     ("destroy --if-exists ../system.slice", 1, ".."),
     ("sweep --dry-run", 1, "--keep-none"),
     ("sweep --dry-run --keep", 1, "--keep-none"),
-    ("sweep --dry-run --scheduler slurm --keep 123_4", 1, "%A"),
+    ("sweep --dry-run --scheduler slurm --keep 123_[4-9]", 1, "%A"),
 ])
 def test_other_mistakes_name_their_cause(line, status, cause):
     assert cause in cgplugin(*line.split(), status=status).stderr

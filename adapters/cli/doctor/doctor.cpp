@@ -1,11 +1,5 @@
 #include "commands.hpp"
 #include "doctor/finding.hpp"
-#include "reading.hpp"
-#include "text.hpp"
-
-#include <fmt/format.h>
-
-#include <algorithm>
 
 namespace cli {
 namespace {
@@ -94,9 +88,7 @@ void print_text(const std::vector<Finding> &findings, bool fit) {
 
 int doctor_command(const Arguments &arguments) {
     const auto findings = examine(arguments.root);
-    const bool fit = std::none_of(findings.begin(), findings.end(), [](const Finding &finding) {
-        return finding.status == Status::failure;
-    });
+    const bool fit = std::ranges::count(findings, Status::failure, &Finding::status) == 0;
     (arguments.json ? print_json : print_text)(findings, fit);
     return fit ? 0 : exit_failure;
 }

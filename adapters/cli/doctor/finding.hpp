@@ -15,6 +15,11 @@ struct Finding {
     std::string advice; // what to do; never empty for a warning or a failure
 };
 
+inline std::string parent_path(std::string_view path) {
+    return std::string(cgp::parent_of(path));
+}
+inline constexpr auto &child_path = cgp::join;
+
 // "memory, cpu"
 std::string controller_names(uint32_t controllers);
 // Without one of these, a job can take what belongs to another.
@@ -31,7 +36,6 @@ struct Trial {
     uint32_t controllers = 0; // those that its group got
 };
 Trial run_trial(const std::string &root, uint32_t host_controllers);
-Finding judge_peaks(cgp_context *context, cgp_group *group);
 
 Finding check_hierarchy(const Tree &host);
 Finding check_controllers(const Tree &host);

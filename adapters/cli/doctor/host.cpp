@@ -3,15 +3,12 @@
 #include "doctor/finding.hpp"
 #include "reading.hpp"
 #include "system.hpp"
-#include "text.hpp"
 
-#include <boost/filesystem/directory.hpp>
-#include <boost/filesystem/operations.hpp>
-#include <fmt/format.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
-#include <algorithm>
+#include <thread>
 
 namespace cli::doctor {
 namespace {
@@ -31,24 +28,30 @@ std::vector<std::string> real_time_processes() {
     return found;
 }
 
-uint64_t count_directories(const boost::filesystem::path &directory) {
+uint64_t count_cgroups(const CgroupTree &tree, const std::string &path) {
     uint64_t count = 1;
-    boost::system::error_code error;
-    for (boost::filesystem::directory_iterator entry(directory, error), end; !error && entry != end;
-         entry.increment(error))
-        if (boost::system::error_code ignored; is_directory(entry->status(ignored)))
-            count += count_directories(entry->path());
+    for (const std::string &name : tree.children(path))
+        count += count_cgroups(tree, cgp::join(path, name));
     return count;
 }
 
 // v1 has no such counter, but /proc/cgroups still counts what has no directory any more.
-std::optional<uint64_t> dying_on_v1(cgp_group *top) {
+std::optional<uint64_t> dying_on_v1() {
     const uint64_t living =
-        count_directories(adapter::text(cgp_group_directory, top, CGP_CONTROLLER_MEMORY));
+        count_cgroups(CgroupTree("/", CGP_CONTEXT_READ_ONLY, CGP_CONTROLLER_MEMORY), "/");
     for (const std::string &line : split(cgp::read_input("/proc/cgroups", 1U << 16U), "\n"))
         if (const auto fields = split(line, "\t"); fields.size() > 2 && fields[0] == "memory")
-            return std::max(whole_number(fields[2]).value_or(0), living) - living;
+            return cgp::minus(whole_number(fields[2]).value_or(0), living);
     return std::nullopt;
+}
+
+// Jobs that nobody supervises any more, as far as that shows without asking a scheduler.
+std::vector<std::string> suspects(const Tree &tree) {
+    std::vector<std::string> found;
+    for (const Job &job : tree.jobs())
+        if (const char *reason = scheduler_of(job).orphan_symptom(tree, job))
+            found.push_back(fmt::format("{} ({})", job.name(), reason));
+    return found;
 }
 
 } // namespace
@@ -83,19 +86,19 @@ Finding check_controllers(const Tree &host) {
 Finding check_memlock(const Trial &trial) {
     constexpr rlim_t ordinary = rlim_t{64} << 20U;
     rlimit limit{};
-    for (const char *daemon : {"slurmd", "pbs_mom"})
-        for (const int32_t pid : daemons_named(daemon))
+    for (const Scheduler *scheduler : schedulers())
+        for (const int32_t pid : scheduler->daemons())
             if (prlimit(pid, RLIMIT_MEMLOCK, nullptr, &limit) == 0 && limit.rlim_max <= ordinary)
                 return {"memlock", Status::warning,
                         fmt::format("{} can lock only {}, and its jobs no more: too little for "
                                     "RDMA",
-                                    daemon, adapter::size_text(limit.rlim_max)),
+                                    process_name(pid), size_text(limit.rlim_max)),
                         "Set LimitMEMLOCK=infinity in its systemd unit, and restart it."};
 
     getrlimit(RLIMIT_MEMLOCK, &limit);
     if (limit.rlim_cur == RLIM_INFINITY)
         return {"memlock", Status::ok, "unlimited"};
-    const std::string size = adapter::size_text(limit.rlim_cur);
+    const std::string size = size_text(limit.rlim_cur);
     if (trial.devices.status == Status::failure)
         return {"memlock", Status::warning,
                 size + ", against which kernels before 5.11 count a device filter",
@@ -123,10 +126,10 @@ Finding check_real_time(const Tree &host, const Trial &trial) {
     facts.cpu_on_v2 = (cgp_context_v2_controllers(host.context()) & CGP_CONTROLLER_CPU) != 0;
     facts.cpu_granted = (trial.controllers & CGP_CONTROLLER_CPU) != 0;
     if (facts.cpu_on_v2) {
-        const auto enabled = split(adapter::text(cgp_group_read, host.open("/").get(),
-                                                 CGP_CONTROLLER_CPU, "cgroup.subtree_control"),
+        const auto enabled = split(text(cgp_group_read, host.open("/").get(), CGP_CONTROLLER_CPU,
+                                        "cgroup.subtree_control"),
                                    " \n");
-        facts.cpu_enabled_at_top = std::count(enabled.begin(), enabled.end(), "cpu") > 0;
+        facts.cpu_enabled_at_top = std::ranges::count(enabled, "cpu") > 0;
     }
     return judge_real_time(facts);
 }
@@ -142,14 +145,12 @@ Finding judge_dying(uint64_t count) {
 }
 
 Finding check_dying(const Tree &host) {
-    const adapter::Group top = host.open("/");
     const uint32_t on_v1 =
         cgp_context_controllers(host.context()) & ~cgp_context_v2_controllers(host.context());
-    const auto stats = adapter::make<adapter::Stats>(cgp_stats_new);
-    adapter::call(cgp_group_sample, top.get(), CGP_SAMPLE_GROUPS, stats.get());
     const auto count = (on_v1 & CGP_CONTROLLER_MEMORY) != 0
-                           ? dying_on_v1(top.get())
-                           : adapter::statistic(stats.get(), CGP_STAT_DYING_GROUPS);
+                           ? dying_on_v1()
+                           : statistic(read_stats(host.open("/").get(), CGP_SAMPLE_GROUPS).get(),
+                                       CGP_STAT_DYING_GROUPS);
     if (!count)
         return {"dying_cgroups", Status::skipped, "this kernel does not count them"};
     return judge_dying(*count);
@@ -161,12 +162,30 @@ Finding check_shared_memory(const Tree &host) {
     const auto left = left_shared_memory(host);
     if (!left)
         return {"shared_memory", Status::skipped, "there is no memory controller"};
-    const std::string summary = adapter::size_text(*left) + " is left by groups that have ended";
+    const std::string summary = size_text(*left) + " is left by groups that have ended";
     if (*left < usual)
         return {"shared_memory", Status::ok, summary};
     return {"shared_memory", Status::warning, summary + ", and cannot be reclaimed for jobs",
             "Find it with 'df -t tmpfs' and 'ipcs -m', and have its owners delete it. A private "
             "/dev/shm for each job prevents this."};
+}
+
+Finding check_orphans(const Tree &tree) {
+    // Under hidepid a user sees no slurmstepd, and every job would look abandoned.
+    if (geteuid() != 0 && process_name(1).empty())
+        return {"orphans", Status::skipped, "only root sees every process here"};
+    std::vector<std::string> orphans = suspects(tree);
+    if (!orphans.empty()) {
+        // A job that is starting or ending looks the same for a moment.
+        std::this_thread::sleep_for(std::chrono::seconds(2));
+        const std::vector<std::string> later = suspects(tree);
+        std::erase_if(orphans,
+                      [&](const auto &one) { return std::ranges::count(later, one) == 0; });
+    }
+    if (orphans.empty())
+        return {"orphans", Status::ok, "none"};
+    return {"orphans", Status::warning, join_some(orphans),
+            "If the scheduler no longer lists them, remove each with 'cgplugin destroy JOB'."};
 }
 
 } // namespace cli::doctor

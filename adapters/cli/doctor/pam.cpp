@@ -2,14 +2,10 @@
 
 #include "base/files.hpp"
 #include "base/subprocess.hpp"
-#include "common/text.hpp"
 #include "system.hpp"
-#include "text.hpp"
 
 #include <boost/filesystem/operations.hpp>
-#include <fmt/format.h>
 
-#include <algorithm>
 #include <sstream>
 #include <utility>
 
@@ -22,7 +18,7 @@ public:
 
     // An "include" takes only the rules of its own type from the file; "@include" takes all.
     void read(const std::string &name, const std::string &only_type, unsigned depth) {
-        const std::string path = name.starts_with('/') ? name : child_path(directory_, name);
+        const std::string path = name.starts_with('/') ? name : cgp::join(directory_, name);
         if (depth > 16 || ++files_ > 256)
             fail(fmt::format("{}: includes go past 16 levels or 256 files", path));
         std::istringstream lines(
@@ -65,7 +61,7 @@ private:
         if (module != words.end())
             rules_.push_back({type,
                               lowercase(join({words.begin() + 1, module}, " ")),
-                              module->substr(module->rfind('/') + 1),
+                              std::string(cgp::last_of(*module)),
                               {module + 1, words.end()},
                               place});
     }
@@ -75,21 +71,15 @@ private:
     unsigned files_ = 0;
 };
 
-} // namespace
-
-std::vector<PamRule> read_pam_stack(const std::string &directory, const std::string &service) {
-    StackReader reader(directory);
-    reader.read(service, "", 0);
-    return reader.take();
-}
-
-namespace {
-
 constexpr const char *our_module = "pam_cgplugin.so";
+
+Finding failure(const std::string &summary, const std::string &advice) {
+    return {"pam", Status::failure, summary, advice};
+}
 
 const PamRule *find_rule(const std::vector<PamRule> &stack, std::string_view module,
                          std::string_view type = "") {
-    const auto found = std::find_if(stack.begin(), stack.end(), [&](const PamRule &rule) {
+    const auto found = std::ranges::find_if(stack, [&](const PamRule &rule) {
         return rule.module == module && (type.empty() || rule.type == type);
     });
     return found != stack.end() ? &*found : nullptr;
@@ -97,7 +87,7 @@ const PamRule *find_rule(const std::vector<PamRule> &stack, std::string_view mod
 
 std::optional<Finding> judge_adoption(const PamRule &adopt, bool with_ours, const PamHost &host) {
     const auto has = [&](const char *argument) {
-        return std::count(adopt.arguments.begin(), adopt.arguments.end(), argument) > 0;
+        return std::ranges::count(adopt.arguments, argument) > 0;
     };
     const std::string change =
         with_ours ? fmt::format("Remove the line at {}, or make it 'optional'.", adopt.place)
@@ -106,19 +96,17 @@ std::optional<Finding> judge_adoption(const PamRule &adopt, bool with_ours, cons
                                 "both exempt=GROUP,... for those who need no job.",
                                 our_module, adopt.place,
                                 adopt.control == "sufficient" ? "sufficient" : "required");
-    if (has("action_unknown=allow"))
-        return with_ours ? std::nullopt
-                         : std::optional(Finding{"pam", Status::failure,
-                                                 "with action_unknown=allow, the login of a user "
-                                                 "who has two jobs on the node runs unconfined",
-                                                 change});
-    if (!host.adoption_refuses_our_name || has("action_unknown=deny") ||
+    const bool allows = has("action_unknown=allow");
+    if (allows && !with_ours)
+        return failure("with action_unknown=allow, the login of a user who has two jobs on the "
+                       "node runs unconfined",
+                       change);
+    if (allows || !host.adoption_refuses_our_name || has("action_unknown=deny") ||
         (with_ours && adopt.control == "optional"))
         return std::nullopt;
-    return Finding{"pam", Status::failure,
-                   "under CgroupPlugin=cgroup/cgplugin, this pam_slurm_adopt refuses a user who "
+    return failure("under CgroupPlugin=cgroup/cgplugin, this pam_slurm_adopt refuses a user who "
                    "has two jobs on the node",
-                   change};
+                   change);
 }
 
 // Under keyboard-interactive authentication sshd runs the account stack in a process that ends
@@ -126,20 +114,18 @@ std::optional<Finding> judge_adoption(const PamRule &adopt, bool with_ours, cons
 std::optional<Finding> judge_our_session(const std::vector<PamRule> &stack) {
     const PamRule *ours = find_rule(stack, our_module, "session");
     if (ours == nullptr)
-        return Finding{
-            "pam", Status::failure,
+        return failure(
             "sshd has no session rule for pam_cgplugin, so some logins run unconfined",
-            fmt::format("Add 'session required {}' at the end of /etc/pam.d/sshd.", our_module)};
+            fmt::format("Add 'session required {}' at the end of /etc/pam.d/sshd.", our_module));
     if (ours->control != "required" && ours->control != "requisite")
-        return Finding{"pam", Status::failure,
-                       "a login that pam_cgplugin cannot confine may go on unconfined",
-                       fmt::format("Make the rule at {} 'required'.", ours->place)};
+        return failure("a login that pam_cgplugin cannot confine may go on unconfined",
+                       fmt::format("Make the rule at {} 'required'.", ours->place));
     for (const PamRule *rule = stack.data(); rule != ours; ++rule)
         if (rule->type == "session" &&
             (rule->control == "sufficient" || rule->control.find("=done") != std::string::npos))
-            return Finding{
-                "pam", Status::failure, "an earlier session rule can skip pam_cgplugin",
-                fmt::format("Move the rule at {} before that at {}.", ours->place, rule->place)};
+            return failure(
+                "an earlier session rule can skip pam_cgplugin",
+                fmt::format("Move the rule at {} before that at {}.", ours->place, rule->place));
     return std::nullopt;
 }
 
@@ -154,6 +140,12 @@ bool logind_removes_ipc() {
 }
 
 } // namespace
+
+std::vector<PamRule> read_pam_stack(const std::string &directory, const std::string &service) {
+    StackReader reader(directory);
+    reader.read(service, "", 0);
+    return reader.take();
+}
 
 Finding judge_pam(const std::vector<PamRule> &stack, const PamHost &host) {
     const PamRule *adopt = find_rule(stack, "pam_slurm_adopt.so");

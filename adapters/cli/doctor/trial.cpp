@@ -1,12 +1,12 @@
 // Makes a group, limits it, and has a real process try devices in it.
 #include "access.hpp"
+#include "base/fork.hpp"
+#include "common/memory.hpp"
 #include "doctor/finding.hpp"
 #include "ending.hpp"
 #include "system.hpp"
-#include "text.hpp"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,29 +16,10 @@
 namespace cli::doctor {
 namespace {
 
-using adapter::call;
-using adapter::make;
-
 enum Probe { opened_both, denied_zero_only, denied_null, could_not_enter };
 
-// An interruption takes effect after the trial's group has been removed.
-class DeferredSignals {
-public:
-    DeferredSignals() {
-        sigset_t all;
-        sigfillset(&all);
-        sigprocmask(SIG_BLOCK, &all, &before_);
-    }
-    DeferredSignals(const DeferredSignals &) = delete;
-    DeferredSignals &operator=(const DeferredSignals &) = delete;
-    ~DeferredSignals() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
-
-private:
-    sigset_t before_{};
-};
-
 Probe probe(cgp_group *group) {
-    const auto entry = make<adapter::Entry>(cgp_entry_open, group);
+    const auto entry = make<Entry>(cgp_entry_open, group);
     std::signal(SIGCHLD, SIG_DFL);
     const pid_t child = fork();
     if (child == 0) {
@@ -55,21 +36,25 @@ Probe probe(cgp_group *group) {
     return static_cast<Probe>(WEXITSTATUS(status));
 }
 
-adapter::Group create_limited(cgp_context *context, cgp_group *root) {
-    const auto limits = make<adapter::Limits>(cgp_limits_new);
+Group create_limited(cgp_context *context, cgp_group *root) {
+    const auto limits = make<Limits>(cgp_limits_new);
     if ((cgp_context_controllers(context) & CGP_CONTROLLER_MEMORY) != 0)
         call(cgp_limits_set_text, limits.get(), CGP_LIMIT_MEMORY_MAX_BYTES, 0, "256M");
     auto options = adapter::options<cgp_group_options>();
     options.limits = limits.get();
     const std::string name = fmt::format("cgplugin-doctor-{}", getpid());
-    return make<adapter::Group>(cgp_group_create, root, name.c_str(), &options);
+    return make<Group>(cgp_group_create, root, name.c_str(), &options);
 }
 
-// Sets a limit of this controller that the trial process can live with.
-void try_limit(cgp_group *group, uint32_t controller) {
-    const auto own = make<adapter::Limits>(cgp_limits_new);
-    call(cgp_group_limits, group, 0U, own.get());
-    const auto limits = make<adapter::Limits>(cgp_limits_new);
+// Uses the controller in a way that the trial process can live with.
+void try_controller(cgp_group *group, uint32_t controller) {
+    if (controller == CGP_CONTROLLER_FREEZER) {
+        call(cgp_group_freeze, group, 0U);
+        call(cgp_group_thaw, group);
+        return;
+    }
+    const Limits own = read_limits(group);
+    const auto limits = make<Limits>(cgp_limits_new);
     if (controller == CGP_CONTROLLER_CPU)
         call(cgp_limits_set, limits.get(), CGP_LIMIT_CPU_QUOTA_USEC, 0, CGP_UNLIMITED);
     if (controller == CGP_CONTROLLER_PIDS)
@@ -91,14 +76,8 @@ std::optional<Finding> try_controllers(cgp_group *group, uint32_t granted) {
          {CGP_CONTROLLER_CPUSET, CGP_CONTROLLER_CPU, CGP_CONTROLLER_PIDS, CGP_CONTROLLER_HUGETLB,
           CGP_CONTROLLER_FREEZER}) {
         try {
-            if ((granted & controller) == 0)
-                continue;
-            if (controller != CGP_CONTROLLER_FREEZER) {
-                try_limit(group, controller);
-                continue;
-            }
-            call(cgp_group_freeze, group, 0U);
-            call(cgp_group_thaw, group);
+            if ((granted & controller) != 0)
+                try_controller(group, controller);
         } catch (const cgp::Error &failure) {
             return Finding{
                 "delegation",
@@ -124,7 +103,7 @@ Finding judge_delegation(const std::string &where, uint32_t granted, uint32_t on
 }
 
 Finding judge_swap(cgp_context *context) {
-    if (adapter::has_feature(context, CGP_FEATURE_SWAP))
+    if (has_feature(context, CGP_FEATURE_SWAP))
         return {"swap", Status::ok, "swap is accounted"};
     if (!host_has_swap())
         return {"swap", Status::ok, "swap is not accounted, and the node has none"};
@@ -133,9 +112,28 @@ Finding judge_swap(cgp_context *context) {
             "Boot with swapaccount=1, or turn swap off."};
 }
 
+Finding judge_peaks(cgp_context *context, cgp_group *group) {
+    constexpr const char *check = "memory_peaks";
+    if ((cgp_context_controllers(context) & CGP_CONTROLLER_MEMORY) == 0)
+        return {check, Status::skipped, "there is no memory controller"};
+    try {
+        call(cgp_context_check_probe, context);
+        return {check, Status::ok, "exact: the BPF probe counts every page"};
+    } catch (const cgp::Error &failure) {
+        const std::string method =
+            peak_is_sampled(group, MemoryMeasure::resident)
+                ? "sampled, so a short spike can be missed: the kernel keeps no peak, and "
+                : "upper bounds that include file cache: ";
+        if (geteuid() != 0)
+            return {check, Status::skipped, "for this user, " + method + failure.what()};
+        return {check, Status::warning, method + failure.what(),
+                "Jobs are confined all the same. Remove that obstacle for exact peaks."};
+    }
+}
+
 Finding try_devices(cgp_group *group) {
     try {
-        const auto policy = make<adapter::Devices>(cgp_devices_new, CGP_DEVICES_ALLOW);
+        const auto policy = make<Devices>(cgp_devices_new, CGP_DEVICES_ALLOW);
         call(cgp_devices_add, policy.get(), CGP_DEVICES_DENY, "c 1:5 rwm");
         call(cgp_group_set_devices, group, policy.get());
     } catch (const cgp::Error &failure) {
@@ -154,9 +152,9 @@ Finding try_devices(cgp_group *group) {
 
 void fill(Trial &trial, const std::string &root, uint32_t on_host) {
     const auto options = temporary_root(root, CGP_CONTROLLERS_DEFAULT);
-    const auto context = make<adapter::Context>(cgp_context_open, &options);
-    const auto parent = make<adapter::Group>(cgp_context_root, context.get());
-    const ScopedGroup group(create_limited(context.get(), parent.get()));
+    const auto context = make<Context>(cgp_context_open, &options);
+    const auto parent = make<Group>(cgp_context_root, context.get());
+    const ScopedGroup group(create_limited(context.get(), parent.get()).release());
     const std::string where = cgroup_path(parent.get());
     trial.controllers = cgp_context_controllers(context.get());
     const std::optional<Finding> broken = try_controllers(group.get(), trial.controllers);
@@ -173,7 +171,8 @@ void fill(Trial &trial, const std::string &root, uint32_t on_host) {
 } // namespace
 
 Trial run_trial(const std::string &root, uint32_t host_controllers) {
-    const DeferredSignals deferred;
+    // An interruption takes effect after the trial's group has been removed.
+    const cgp::SignalsBlocked blocked;
     const char *reason = "there is no group to try it in";
     Trial trial{{},
                 {"devices", Status::skipped, reason},

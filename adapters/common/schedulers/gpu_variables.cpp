@@ -29,8 +29,7 @@ Variables gpu_variables(std::string_view entries, char separator) {
         const std::string_view entry = cgp::take_until(entries, separator);
         std::string_view value = entry;
         const std::string_view name = cgp::take_until(value, '=');
-        if (name != entry && std::find(names.begin(), names.end(), name) != names.end() &&
-            is_device_list(value))
+        if (name != entry && std::ranges::count(names, name) > 0 && is_device_list(value))
             found.emplace(name, value);
     }
     return found;
@@ -41,7 +40,7 @@ void add_gpus(const Variables &variables, const std::string &name, std::vector<s
     if (list == variables.end())
         return;
     for (const std::string &gpu : split(list->second, ","))
-        if (std::find(gpus.begin(), gpus.end(), gpu) == gpus.end())
+        if (std::ranges::count(gpus, gpu) == 0)
             gpus.push_back(gpu);
 }
 

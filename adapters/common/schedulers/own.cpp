@@ -1,12 +1,10 @@
-#include "common/schedulers/own.hpp"
-
+// The groups that the command line makes. They take no logins: no scheduler vouches for an owner.
 #include "common/proc.hpp"
+#include "common/schedulers/table.hpp"
 #include "common/text.hpp"
 
 namespace adapter {
 namespace {
-
-constexpr std::string_view run_prefix = "cgplugin-run-";
 
 class Run : public Scheduler {
 public:
@@ -28,20 +26,6 @@ const Scheduler &manual_scheduler() {
 const Scheduler &run_scheduler() {
     static const Run scheduler;
     return scheduler;
-}
-
-std::string run_group_name(int pid, unsigned attempt) {
-    return std::string(run_prefix) + std::to_string(pid) +
-           (attempt == 0 ? "" : "-" + std::to_string(attempt));
-}
-
-bool is_run_group_name(std::string_view name) {
-    if (!name.starts_with(run_prefix))
-        return false;
-    name.remove_prefix(run_prefix.size());
-    const size_t dash = name.find('-');
-    return cgp::whole_number(name.substr(0, dash)) &&
-           (dash == std::string_view::npos || cgp::whole_number(name.substr(dash + 1)));
 }
 
 } // namespace adapter

@@ -1,12 +1,11 @@
-#include "common/schedulers/pbs.hpp"
-
+// The jobs of OpenPBS and PBS Professional, under the stock hook or ours.
 #include "base/files.hpp"
 #include "common/proc.hpp"
 #include "common/schedulers/gpu_variables.hpp"
 #include "common/schedulers/pbs_mom.hpp"
+#include "common/schedulers/table.hpp"
 #include "common/text.hpp"
 
-#include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
 #include <fmt/format.h>
 #include <netdb.h>
@@ -18,8 +17,6 @@
 namespace adapter {
 namespace {
 
-namespace fs = boost::filesystem;
-
 constexpr size_t max_file_bytes = size_t{16} << 20U;
 
 std::string_view before_dot(std::string_view name) {
@@ -27,7 +24,7 @@ std::string_view before_dot(std::string_view name) {
 }
 
 bool in_professional_layout(const Job &job) {
-    return parent_path(job.path).ends_with("/jobs");
+    return cgp::parent_of(job.path).ends_with("/jobs");
 }
 
 // PBS Professional's own layout leaves out the server, and writes 12[4] as 12.5 and 12 as 12.1.
@@ -45,14 +42,12 @@ bool is_professional_name(const Job &job, std::string_view name) {
 std::optional<std::string> id_in(const std::string &directory, const Job &job,
                                  std::string_view suffix) {
     if (boost::system::error_code hidden;
-        fs::exists(fmt::format("{}/{}{}", directory, job.id, suffix), hidden))
+        boost::filesystem::exists(fmt::format("{}/{}{}", directory, job.id, suffix), hidden))
         return job.id;
-    if (!in_professional_layout(job) || !fs::is_directory(directory))
-        return std::nullopt;
-    for (const auto &entry : fs::directory_iterator(directory))
-        if (const std::string name = entry.path().filename().string();
-            name.ends_with(suffix) && is_professional_name(job, name))
-            return name.substr(0, name.size() - suffix.size());
+    if (in_professional_layout(job))
+        for (const std::string &name : cgp::names_in(directory))
+            if (name.ends_with(suffix) && is_professional_name(job, name))
+                return name.substr(0, name.size() - suffix.size());
     return std::nullopt;
 }
 
@@ -107,12 +102,24 @@ public:
         return name == before_dot(job.id) || is_professional_name(job, name);
     }
 
+    // PBS prints a server's name in full, short, or cut off, so it is left out.
+    std::vector<std::string> listed_ids(const std::vector<std::string> &names) const override {
+        std::vector<std::string> ids;
+        for (const std::string &name : names) {
+            // The parent of an array runs nothing: its subjobs are missing from the list.
+            if (!cgp::whole_number(name.substr(0, name.find_first_of(".["))) ||
+                name.find("[]") != std::string::npos)
+                throw cgp::invalid("the name", name, "is not the id of a PBS job or subjob",
+                                   "list them with 'qselect -T'");
+            ids.emplace_back(before_dot(name));
+        }
+        return ids;
+    }
+
     // Mom stops the job's processes, and our hook freezes its group.
     bool is_suspended(const CgroupTree &tree, const Job &job) const override {
-        if ((tree.state(job.path).value_or(0) & CGP_STATE_FROZEN) != 0)
-            return true;
         const auto pids = tree.pids(job.path);
-        return !pids.empty() && std::all_of(pids.begin(), pids.end(), is_stopped);
+        return tree.is_frozen(job.path) || (!pids.empty() && std::ranges::all_of(pids, is_stopped));
     }
 
     std::optional<std::vector<std::string>> gpus(const CgroupTree & /*tree*/, const Job &job,
@@ -125,9 +132,11 @@ public:
         add_gpus(*variables, "CUDA_VISIBLE_DEVICES", found);
         add_gpus(*variables, "ROCR_VISIBLE_DEVICES", found);
         return found;
-    } catch (const std::runtime_error &) { // PBS's files may be closed to the caller
+    } catch (const cgp::Error &) { // PBS's files may be closed to the caller
         return std::nullopt;
     }
+
+    std::vector<int32_t> daemons() const override { return daemons_named("pbs_mom"); }
 
     const char *orphan_symptom(const CgroupTree &tree, const Job &job) const override {
         if (job.id.ends_with(".orphan"))
@@ -143,8 +152,8 @@ public:
             return std::nullopt;
         const MomJob saved =
             read_job_file(pbs, fmt::format("{}/mom_priv/jobs/{}.JB", pbs.home, *id));
-        const bool frozen = (tree.state(job.path).value_or(0) & CGP_STATE_FROZEN) != 0;
-        return JobStatus{user_id(saved.user), frozen ? JobState::suspended : saved.state};
+        return JobStatus{user_id(saved.user),
+                         tree.is_frozen(job.path) ? JobState::suspended : saved.state};
     }
 
     // PBS cannot map a connection to a job, so keep the jobs whose node file lists the client's
@@ -159,7 +168,7 @@ public:
                 fmt::format("{}/aux/{}", pbs.home, mom_id(pbs, job).value_or(job.id));
             const auto hosts =
                 split(cgp::read_input_if_present(node_file, max_file_bytes).value_or(""), "\n");
-            if (std::any_of(hosts.begin(), hosts.end(), [&](const std::string &host) {
+            if (std::ranges::any_of(hosts, [&](const std::string &host) {
                     return cgp::equal_ignoring_case(before_dot(host), client);
                 }))
                 paths.push_back(job.path);
@@ -174,7 +183,7 @@ public:
         // There the processes are in children of the job's group, and PBS may remove no others.
         if (const auto tasks = tree.children(job.path);
             in_professional_layout(job) && !tasks.empty())
-            place.path = child_path(job.path, tasks.front());
+            place.path = cgp::join(job.path, tasks.front());
         return place;
     }
 };

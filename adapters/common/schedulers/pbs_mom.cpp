@@ -1,7 +1,6 @@
 #include "common/schedulers/pbs_mom.hpp"
 
 #include "base/files.hpp"
-#include "base/subprocess.hpp"
 #include "common/text.hpp"
 
 #include <fmt/format.h>
@@ -90,10 +89,7 @@ MomJob read_job_file(const PbsDirectories &pbs, const std::string &path) {
         cgp::run_program({{program, path}, std::chrono::seconds(20), max_bytes});
     if (printjob.status != 0)
         throw cgp::Error(CGP_E_EXEC,
-                         fmt::format("'{} {}' failed: {}", program, path,
-                                     printjob.start_errno != 0
-                                         ? "it cannot be executed"
-                                         : cgp::printable(cgp::trim(printjob.errors), 200)));
+                         fmt::format("'{} {}' failed: {}", program, path, why_failed(printjob)));
     return parse_printjob(printjob.output);
 }
 

@@ -2,6 +2,7 @@
 // cgroups. Every method has a default, so a scheduler supplies only what it has.
 #pragma once
 
+#include "base/subprocess.hpp"
 #include "common/cgroup_tree.hpp"
 #include "common/slurm_verdict.hpp"
 
@@ -74,10 +75,15 @@ public:
     virtual std::optional<StepName> read_name(const std::string & /*name*/) const {
         return std::nullopt;
     }
+    // For a list of running jobs: further ids by which this node knows them. It may ask the
+    // scheduler, and throws for a name that would match no job, since that job would be swept.
+    virtual std::vector<std::string> listed_ids(const std::vector<std::string> & /*names*/) const {
+        return {};
+    }
     // The group that holds the step's processes and limits.
     virtual std::string step_path(const CgroupTree & /*tree*/, const Job &job,
                                   const std::string &step) const {
-        return child_path(job.path, step);
+        return cgp::join(job.path, step);
     }
 
     // ---- Looking at a job, as any user
@@ -86,12 +92,17 @@ public:
         return false;
     }
     // Of the job's group or one below it, in the words of the scheduler's users.
-    virtual JobVerdict verdict(const CgroupTree &tree, const Job &job, cgp_group *group) const;
+    virtual JobVerdict verdict(const CgroupTree & /*tree*/, const Job & /*job*/,
+                               cgp_group *group) const {
+        return library_verdict(group);
+    }
     // Those of the job, or of its part at `path`. Nothing if the caller cannot tell.
     virtual std::optional<std::vector<std::string>>
     gpus(const CgroupTree & /*tree*/, const Job & /*job*/, const std::string & /*path*/) const {
         return std::nullopt;
     }
+    // The processes that start its jobs on this node, and pass their rlimits on.
+    virtual std::vector<int32_t> daemons() const { return {}; }
     // Why nobody seems to supervise the job any more; null if somebody does.
     virtual const char *orphan_symptom(const CgroupTree & /*tree*/, const Job & /*job*/) const {
         return nullptr;
@@ -118,5 +129,8 @@ public:
 private:
     std::string name_;
 };
+
+// Why a scheduler's command has not succeeded, for a message.
+std::string why_failed(const cgp::Completion &command);
 
 } // namespace adapter

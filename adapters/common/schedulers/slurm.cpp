@@ -1,15 +1,15 @@
-#include "common/schedulers/slurm.hpp"
-
-#include "base/subprocess.hpp"
+// Slurm's jobs, under its own cgroup plugins or ours.
 #include "common/proc.hpp"
 #include "common/schedulers/gpu_variables.hpp"
 #include "common/schedulers/slurmstepd.hpp"
+#include "common/schedulers/table.hpp"
 #include "common/text.hpp"
 
 #include <boost/filesystem/operations.hpp>
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace adapter {
@@ -31,8 +31,7 @@ struct Step {
 
 // On v2 a step's group has two children, "slurm" for slurmstepd and "user" for the rest.
 std::string path_of_step(const CgroupTree &tree, const Job &job, const std::string &step) {
-    const bool v2 = cgp_context_hierarchy(tree.context()) == CGP_HIERARCHY_V2;
-    return fmt::format("{}/step_{}{}", job.path, step, v2 ? "/user" : "");
+    return fmt::format("{}/step_{}{}", job.path, step, tree.is_v2() ? "/user" : "");
 }
 
 // Those that have a slurmstepd. The one that will last longest comes first.
@@ -42,14 +41,10 @@ std::vector<Step> steps_of(const CgroupTree &tree, const Job &job) {
         // Until it executes its program, a task looks like the slurmstepd that forked it.
         if (const auto name = stepd_step(pid); name && !stepd_step(process_parent(pid)))
             steps.push_back({*name, pid, path_of_step(tree, job, name->step)});
-    const auto rank = [](const Step &step) {
-        return std::pair(step.is_extern()       ? 0
-                         : step.has_whole_job() ? 1
-                                                : 2,
-                         cgp::whole_number(step.name.step));
-    };
-    std::sort(steps.begin(), steps.end(),
-              [&](const Step &one, const Step &other) { return rank(one) < rank(other); });
+    std::ranges::sort(steps, {}, [](const Step &step) {
+        return std::tuple(!step.is_extern(), !step.has_whole_job(),
+                          cgp::whole_number(step.name.step));
+    });
     return steps;
 }
 
@@ -66,14 +61,13 @@ std::vector<int32_t> tasks_of(const CgroupTree &tree, const Step &step, const st
 std::string first_task_group(const CgroupTree &tree, const Step &step) {
     for (const std::string &name : tree.children(step.path))
         if (name.starts_with("task_"))
-            return child_path(step.path, name);
+            return cgp::join(step.path, name);
     return step.path;
 }
 
 // Slurm keeps a job's variables nowhere but in its tasks, and gives the extern step none.
 Variables login_variables(const CgroupTree &tree, const std::vector<Step> &steps) {
-    const auto source = std::find_if_not(steps.begin(), steps.end(),
-                                         [](const Step &step) { return step.is_extern(); });
+    const auto source = std::ranges::find_if_not(steps, &Step::is_extern);
     if (source == steps.end())
         return {};
     const bool joined = source == steps.begin();
@@ -86,6 +80,12 @@ Variables login_variables(const CgroupTree &tree, const std::vector<Step> &steps
     return gpu_variables(process_file(tasks.front(), "environ"), '\0');
 }
 
+// Since 26.05 Slurm names a job's directory by its SLUID: "s" and 13 digits of base 32.
+bool is_sluid(std::string_view name) {
+    return name.size() == 14 && name.front() == 's' &&
+           name.find_first_not_of("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ", 1) == std::string::npos;
+}
+
 // "20_5" is a task of an array, and "20+1" a component of a heterogeneous job.
 bool is_compound_id(std::string_view id) {
     const size_t sign = id.find_first_of("_+");
@@ -93,26 +93,26 @@ bool is_compound_id(std::string_view id) {
            cgp::whole_number(id.substr(sign + 1));
 }
 
-// The node does not know it, except from environments that users can write.
-std::optional<std::string> number_of(const std::string &compound_id) {
+// The numbers of the jobs that squeue knows, by their compound ids. The node does not know them,
+// except from environments that users can write.
+Variables numbers_of(const std::vector<std::string> &compound_ids) {
+    if (compound_ids.empty())
+        return {};
+    const std::string ids = join(compound_ids, ",");
     const cgp::Completion squeue = cgp::run_program(
-        {{"squeue", "--noheader", "--all", "--states=all", "--format=%i %A", "--jobs", compound_id},
+        {{"squeue", "--noheader", "--all", "--states=all", "--format=%i %A", "--jobs", ids},
          60s,
          max_answer_bytes});
     if (squeue.status != 0 && squeue.errors.find("Invalid job id") == std::string::npos)
-        throw cgp::Error(
-            CGP_E_EXEC,
-            fmt::format("cannot ask squeue for the number of job {}: {}; give the number "
-                        "that 'cgplugin ls' lists",
-                        compound_id,
-                        squeue.start_errno != 0
-                            ? std::generic_category().message(squeue.start_errno)
-                        : squeue.status ? cgp::printable(cgp::trim(squeue.errors), 200)
-                                        : "it does not answer"));
+        throw cgp::Error(CGP_E_EXEC,
+                         fmt::format("cannot ask squeue for the number of job {}: {}",
+                                     cgp::printable(ids), why_failed(squeue)),
+                         "give the number that 'cgplugin ls' lists");
+    Variables numbers;
     for (const std::string &line : split(squeue.output, "\n"))
-        if (const auto words = split(line, " "); words.size() == 2 && words[0] == compound_id)
-            return words[1];
-    return std::nullopt;
+        if (const auto words = split(line, " "); words.size() == 2)
+            numbers.emplace(words[0], words[1]);
+    return numbers;
 }
 
 class Slurm : public Scheduler {
@@ -136,8 +136,26 @@ public:
         // As in "$job.$step" with a variable unset, which must not hit the whole job.
         if (name.ends_with('.'))
             return std::nullopt;
-        const auto number = is_compound_id(id) ? number_of(id) : id;
-        return number ? std::optional(StepName{*number, std::string(step)}) : std::nullopt;
+        const std::string number = is_compound_id(id) ? numbers_of({id})[id] : id;
+        return number.empty() ? std::nullopt : std::optional(StepName{number, std::string(step)});
+    }
+
+    std::vector<std::string> listed_ids(const std::vector<std::string> &names) const override {
+        constexpr const char *advice = "list the jobs' numbers with 'squeue -h -o %A'";
+        std::vector<std::string> ids;
+        for (const std::string &name : names)
+            if (is_compound_id(name))
+                ids.push_back(name);
+            else if (!is_sluid(name) && (!cgp::whole_number(name) || name.starts_with('0')))
+                throw cgp::invalid("the name", name, "is not the id of a Slurm job", advice);
+        const Variables numbers = numbers_of(ids);
+        for (std::string &id : ids) {
+            // It may run all the same: PrivateData or SQUEUE_USERS hides jobs.
+            if (!numbers.contains(id))
+                throw cgp::invalid("the job", id, "is unknown to squeue", advice);
+            id = numbers.at(id);
+        }
+        return ids;
     }
 
     std::string step_path(const CgroupTree &tree, const Job &job,
@@ -158,7 +176,7 @@ public:
                 return false;
             any = any || (state & CGP_STATE_FROZEN) != 0;
         }
-        return any && (tree.state(job.path).value_or(0) & CGP_STATE_FROZEN) == 0;
+        return any && !tree.is_frozen(job.path);
     }
 
     JobVerdict verdict(const CgroupTree &tree, const Job &job, cgp_group *group) const override {
@@ -170,8 +188,8 @@ public:
                                                  const std::string &path) const override {
         std::optional<std::vector<std::string>> found;
         for (const Step &step : steps_of(tree, job)) {
-            const bool within = path_below(step.path, path).has_value();
-            if (step.is_extern() || (!within && !path_below(path, step.path)))
+            const bool within = cgp::within(path, step.path);
+            if (step.is_extern() || (!within && !cgp::within(step.path, path)))
                 continue;
             for (const int32_t task : tasks_of(tree, step, within ? path : step.path))
                 if (const std::string entries = process_file(task, "environ"); !entries.empty())
@@ -185,17 +203,17 @@ public:
         return found;
     }
 
+    std::vector<int32_t> daemons() const override { return daemons_named("slurmd"); }
+
     const char *orphan_symptom(const CgroupTree &tree, const Job &job) const override {
-        const auto has_stepd = [&](const std::vector<int32_t> &pids) {
-            return std::any_of(pids.begin(), pids.end(), [&](int32_t pid) {
-                const auto step = stepd_step(pid);
-                return step && step->job_id == job.id;
-            });
+        const auto is_its_stepd = [&](int32_t pid) {
+            const auto step = stepd_step(pid);
+            return step && step->job_id == job.id;
         };
         // A slurmstepd leaves the job's group before it removes it.
-        return has_stepd(tree.pids(job.path)) || has_stepd(daemons_named("slurmstepd"))
-                   ? nullptr
-                   : "no slurmstepd";
+        const bool supervised = std::ranges::any_of(tree.pids(job.path), is_its_stepd) ||
+                                std::ranges::any_of(ids_in("/proc"), is_its_stepd);
+        return supervised ? nullptr : "no slurmstepd";
     }
 
     std::optional<JobStatus> status(const CgroupTree &tree, const Job &job) const override {
@@ -252,13 +270,6 @@ public:
 const Scheduler &slurm_scheduler() {
     static const Slurm scheduler;
     return scheduler;
-}
-
-bool is_sluid(std::string_view name) {
-    return name.size() == 14 && name.front() == 's' &&
-           std::all_of(name.begin() + 1, name.end(), [](char letter) {
-               return (letter >= '0' && letter <= '9') || (letter >= 'A' && letter <= 'Z');
-           });
 }
 
 } // namespace adapter

@@ -1,8 +1,5 @@
 #include "common/schedulers/table.hpp"
 
-#include "common/schedulers/own.hpp"
-#include "common/schedulers/pbs.hpp"
-#include "common/schedulers/slurm.hpp"
 #include "common/text.hpp"
 
 #include <algorithm>
@@ -22,6 +19,8 @@ struct Layout {
     std::string_view daemons; // the root's children that hold the scheduler's own processes
 };
 
+constexpr std::string_view run_group = "cgplugin-run-#|cgplugin-run-#-#";
+
 // The first row that fits wins.
 const std::vector<Layout> &layouts() {
     constexpr std::string_view stepd_scope = "slurmstepd.scope|*_slurmstepd.scope";
@@ -36,12 +35,12 @@ const std::vector<Layout> &layouts() {
         {pbs_scheduler(), {"*.service", "jobid"}, "#*"},
         {pbs_scheduler(), {"pbs*.service", "jobs"}, "#*"},
         // cgplugin run
-        {run_scheduler(), {}, "cgplugin-run-#|cgplugin-run-#-#"},
+        {run_scheduler(), {}, run_group},
     };
     return table;
 }
 
-using Names = std::span<const std::string>;
+using Names = std::span<const std::string_view>;
 
 bool matches_one(std::string_view pattern, std::string_view name) {
     for (; !pattern.empty(); pattern.remove_prefix(1)) {
@@ -103,8 +102,9 @@ std::optional<size_t> job_level(const Layout &layout, Names names) {
     return std::nullopt;
 }
 
-std::string path_of(Names names) {
-    return "/" + join({names.begin(), names.end()}, "/");
+// The path as far as `name`, which points into it.
+std::string up_to(std::string_view path, std::string_view name) {
+    return {path.data(), name.data() + name.size()};
 }
 
 } // namespace
@@ -113,52 +113,55 @@ const std::vector<const Scheduler *> &schedulers() {
     static const auto all = [] {
         std::vector<const Scheduler *> found;
         for (const Layout &layout : layouts())
-            if (std::find(found.begin(), found.end(), &layout.scheduler) == found.end())
+            if (std::ranges::count(found, &layout.scheduler) == 0)
                 found.push_back(&layout.scheduler);
         return found;
     }();
     return all;
 }
 
-const Scheduler &scheduler_of(const Job &job) {
-    for (const Scheduler *scheduler : schedulers())
-        if (scheduler->name() == job.scheduler)
-            return *scheduler;
-    throw std::logic_error("no scheduler is named " + job.scheduler);
+const Scheduler &scheduler_named(std::string_view name) {
+    for (const Layout &layout : layouts())
+        if (layout.scheduler.name() == name)
+            return layout.scheduler;
+    throw std::logic_error("no scheduler is named " + std::string(name));
 }
 
 std::optional<Job> job_in_known_layout(std::string_view path) {
-    const auto pieces = split(path, "/");
-    const Names names(pieces);
+    const auto names = cgp::split(path, "/");
     for (const Layout &layout : layouts()) {
         const auto at = job_level(layout, names);
         if (!at)
             continue;
         const size_t number = layout.job.find('#');
-        const size_t root_length = layout.parents.empty() ? *at : *at + 1 - layout.parents.size();
+        const std::string own = up_to(path, names[*at]);
         return Job{layout.scheduler.name(),
-                   names[*at].substr(number == std::string_view::npos ? 0 : number),
-                   path_of(names.first(root_length)), path_of(names.first(*at + 1))};
+                   std::string(names[*at].substr(number == std::string_view::npos ? 0 : number)),
+                   layout.parents.empty() ? std::string(cgp::parent_of(own))
+                                          : up_to(path, names[*at - layout.parents.size()]),
+                   own};
     }
     return std::nullopt;
 }
 
 bool leads_to_jobs(std::string_view path) {
-    const auto names = split(path, "/");
+    const auto names = cgp::split(path, "/");
     const Names rest = below_slices(names);
-    return !job_in_known_layout(path) &&
-           std::any_of(layouts().begin(), layouts().end(), [&](const Layout &layout) {
-               return rest.size() <= layout.parents.size() && follows(layout, rest);
-           });
+    return !job_in_known_layout(path) && std::ranges::any_of(layouts(), [&](const Layout &layout) {
+        return rest.size() <= layout.parents.size() && follows(layout, rest);
+    });
 }
 
 bool holds_daemons(std::string_view path) {
-    const auto names = split(path, "/");
+    const auto names = cgp::split(path, "/");
     const Names rest = below_slices(names);
-    return rest.size() == 2 &&
-           std::any_of(layouts().begin(), layouts().end(), [&](const Layout &layout) {
+    return rest.size() == 2 && std::ranges::any_of(layouts(), [&](const Layout &layout) {
                return follows(layout, rest.first(1)) && matches(layout.daemons, rest[1]);
            });
+}
+
+bool is_run_group_name(std::string_view name) {
+    return matches(run_group, name);
 }
 
 bool is_named(const Job &job, std::string_view name) {
