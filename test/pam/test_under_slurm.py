@@ -75,10 +75,12 @@ def check_ends_with(job, pid):
 def test_a_login_joins_the_newest_job_or_its_own_and_ends_with_it(cluster, sshd):
     older, newer = two_jobs(f"{SSH} node1 '{FACTS}'")
     pid = check_confined(sshd, newer, 1, "extern")
-    assert sshd.refusal("user2") == "you have no job on this node"
-    older.go()
-    assert older.expect(r"^job .*") == [f"job {older.id} [0] [0] []"]
-    assert f"joins slurm:{older.id}: the scheduler traces the connection" in sshd.log()
+    # The choice of a job is the same on v1, and each login is slow.
+    if V2:
+        assert sshd.refusal("user2") == "you have no job on this node"
+        older.go()
+        assert older.expect(r"^job .*") == [f"job {older.id} [0] [0] []"]
+        assert f"joins slurm:{older.id}: the scheduler traces the connection" in sshd.log()
     check_ends_with(newer, pid)
 
     # With only a session rule, and that ahead of pam_systemd.
@@ -90,6 +92,7 @@ def test_a_login_joins_the_newest_job_or_its_own_and_ends_with_it(cluster, sshd)
     check_ends_with(older, pid)
 
 
+@pytest.mark.skipif(not V2, reason="it touches no cgroup, and runs on v2")
 def test_a_wrong_argument_keeps_out_all_but_root_and_the_exempt(sshd):
     sshd.stack(after=[f"{rule} exempt=none-such,user2 typo" for rule in (ACCOUNT, SESSION)])
     assert 'cannot use the argument "typo"' in sshd.refusal("user1")
