@@ -87,6 +87,7 @@ def test_oom_kill_all_can_be_added_to_a_run(start):
     assert process.wait(DEADLINE) == 137
 
 
+@pytest.mark.any_version
 def test_a_group_that_create_accepts_is_listed_and_can_be_kept(job):
     names = ["cgplugin-run-x", " a", "[b]", "c d"]
     for name in names:
@@ -108,6 +109,7 @@ def test_a_device_policy_is_replaced_only_with_its_default(job):
         "open: ok\nopen: EPERM\n")
 
 
+@pytest.mark.any_version
 def test_an_unset_shell_variable_harms_no_job(job):
     process = job("a")
     cgplugin("destroy", "a/", status=1)
@@ -116,6 +118,7 @@ def test_an_unset_shell_variable_harms_no_job(job):
     assert not has_ended(process.pid)
 
 
+@pytest.mark.any_version
 def test_a_frozen_job_takes_its_signal_only_once_thawed(job, start):
     job("a")
     shell = start("sh", "-c", "trap 'exit 5' USR1; read x; echo ready; read x")
@@ -130,6 +133,7 @@ def test_a_frozen_job_takes_its_signal_only_once_thawed(job, start):
     assert shell.wait(DEADLINE) == 5
 
 
+@pytest.mark.any_version
 def test_kill_takes_a_whole_attached_session_and_leaves_the_group(job, start):
     job("a")
     leader = start(LOAD, "forks", "2", "pause", start_new_session=True)
@@ -178,6 +182,7 @@ def results(*words, **options):
             for orphan in data("sweep", *words, **options)["orphans"]}
 
 
+@pytest.mark.any_version
 def test_sweep_destroys_only_old_groups_that_are_not_kept(job):
     kept, orphan = job("kept"), job("orphan")
     assert results("--keep", "kept", "--grace", "1000") == {"orphan": "too_young"}
@@ -209,3 +214,31 @@ def test_sweep_takes_the_list_of_one_slurmd_for_no_other(roots):
     words = "--scheduler", "slurm", "--keep", "1", "--grace", "0"
     assert "choose with --root" in cgplugin("sweep", *words, status=1).stderr
     assert results("--root", SLURM, *words) == {} and cgroups_named("job_2")
+
+
+@pytest.mark.any_version
+def test_sweep_keeps_array_tasks_and_components_by_slurms_names(roots, tmp_path):
+    roots.append(SLURM)
+    for number in 20, 21, 31:
+        plant(f"{SLURM_JOBS}/job_{number}")
+    squeue = tmp_path / "squeue"
+    squeue.write_text("#!/bin/sh\necho 20_5 21; echo 30+1 31\n")
+    squeue.chmod(0o755)
+    words, env = ("--scheduler", "slurm", "--dry-run", "--keep"), {"PATH": str(tmp_path)}
+    assert list(results(*words, "20_5", "slurm:30+1", env=env)) == ["20"]
+    # A job that squeue hides may be running.
+    assert '"20_6" is unknown to squeue' in cgplugin("sweep", *words, "20_5", "20_6", status=1,
+                                                     env=env).stderr
+    squeue.unlink()
+    assert "cannot ask squeue" in cgplugin("sweep", *words, "20_5", status=1, env=env).stderr
+
+
+def test_destroy_words_the_verdict_on_a_slurm_job_as_show_does(roots):
+    roots.append(SLURM)
+    plant(f"{SLURM_JOBS}/job_7/step_0")
+    cgplugin("limit", "slurm:7", "--memory", "16M")
+    script = '"$0" attach slurm:7/step_0 $$ && exec "$1" anon 32M'
+    assert subprocess.run(["sh", "-c", script, PROGRAM, LOAD]).returncode == -signal.SIGKILL
+    sentence = data("show", "slurm:7/step_0")["verdict_sentence"]
+    assert "--mem" in sentence
+    assert f"oom_limit: {sentence}\n" in cgplugin("destroy", "slurm:7/step_0").stdout
