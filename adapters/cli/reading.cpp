@@ -30,7 +30,7 @@ void add_verdict(const Tree &tree, cgp_group *group, Reading &reading) try {
     if (!reading.was_hit())
         reading.verdict =
             job ? scheduler_of(*job).verdict(tree, *job, group) : library_verdict(group);
-} catch (const cgp::Error &) { // NOLINT(bugprone-empty-catch): the rest is worth showing
+} catch (const cgp::Error &) { // the rest is worth showing
 }
 
 // Deeper than a job's steps, a group that is not frozen holds the scheduler's own processes.

@@ -100,7 +100,7 @@ Probe::~Probe() {
     try {
         if (!only_reads_)
             unload_if_unused();
-    } catch (...) { // NOLINT(bugprone-empty-catch): the next context to close tries again
+    } catch (...) { // the next context to close tries again
     }
 }
 

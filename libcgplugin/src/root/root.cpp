@@ -294,7 +294,7 @@ void Root::undo(bool all) noexcept try {
         remove_if_unused(made_[i]);
     for (const Hierarchy *hierarchy : temporary)
         remove_temporary(*hierarchy);
-} catch (...) { // NOLINT(bugprone-empty-catch): closing has nobody to report to
+} catch (...) { // closing has nobody to report to
 }
 
 const Hierarchy *Root::unified() const {

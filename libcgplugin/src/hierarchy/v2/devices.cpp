@@ -91,7 +91,7 @@ Fd load(const std::vector<bpf_insn> &code, int token, const Dir &cgroup) {
         throw Error(error);
     log.resize(size_t{1} << 20);
     const Fd again(load_once(code, token, log));
-    const auto lines = split(log.c_str(), "\n");
+    const auto lines = split(std::string_view(log).substr(0, log.find('\0')), "\n");
     throw error.explained(CGP_E_UNSUPPORTED,
                           lines.size() < 2
                               ? "use a kernel built with CONFIG_CGROUP_BPF"
