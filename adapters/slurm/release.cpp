@@ -18,15 +18,19 @@ std::optional<uint64_t> unless_unset(uint64_t value) {
 
 Gatherer read_gatherer(bool v2) {
     const char *parameters = slurm_conf.job_acct_gather_params;
-    return {.takes_peak = CGP_SLURM_SINCE(24, 11),
+    return {.takes_peak = CGP_SLURM_SINCE(24, 11, 0),
             .over_memory_kill = slurm_conf.job_acct_oom_kill != 0,
             .no_file_cache = parameters && strcasestr(parameters, "no_file_cache"),
-            .takes_vmem = !v2 || !CGP_SLURM_SINCE(23, 11)};
+            .takes_vmem = !v2 || !CGP_SLURM_SINCE(23, 11, 0)};
 }
 
 std::string job_group(const slurm_step_id_t &id, [[maybe_unused]] bool v2) {
-#if CGP_SLURM_SINCE(26, 5)
-    if (v2 && !slurm_cgroup_conf.cgroup_job_id_paths) {
+#if CGP_SLURM_SINCE(26, 5, 0)
+    bool by_sluid = v2;
+#if CGP_SLURM_SINCE(26, 5, 2)
+    by_sluid = by_sluid && !slurm_cgroup_conf.cgroup_job_id_paths;
+#endif
+    if (by_sluid) {
         char name[SLUID_STR_BYTES] = "";
         print_sluid(id.sluid, name, sizeof name);
         return name;
@@ -69,19 +73,19 @@ Site read_site() {
     site.mount_point = text_or(keys.cgroup_mountpoint, "/sys/fs/cgroup");
     site.ignore_systemd = keys.ignore_systemd;
     site.ignore_systemd_on_failure = keys.ignore_systemd_on_failure;
-#if !CGP_SLURM_SINCE(23, 11)
+#if !CGP_SLURM_SINCE(23, 11, 0)
     site.automount = keys.cgroup_automount;
 #endif
-#if CGP_SLURM_SINCE(23, 2)
+#if CGP_SLURM_SINCE(23, 2, 1)
     site.enable_controllers = keys.enable_controllers;
 #endif
-#if CGP_SLURM_SINCE(24, 5)
+#if CGP_SLURM_SINCE(24, 5, 0)
     site.systemd_timeout_ms = keys.systemd_timeout;
 #endif
-#if CGP_SLURM_SINCE(25, 5)
+#if CGP_SLURM_SINCE(25, 5, 0)
     site.extra_controllers = text_or(keys.enable_extra_controllers);
 #endif
-#if CGP_SLURM_SINCE(25, 11)
+#if CGP_SLURM_SINCE(25, 11, 0)
     site.slice = text_or(keys.cgroup_slice, "system.slice");
 #endif
     return site;
@@ -123,14 +127,14 @@ MemoryRequest read_memory(const cgroup_limits_t &limits) {
                           .soft = unless_unset(limits.soft_limit_in_bytes),
                           .with_swap = unless_unset(limits.memsw_limit_in_bytes),
                           .swappiness = unless_unset(limits.swappiness)};
-#if !CGP_SLURM_SINCE(23, 11)
+#if !CGP_SLURM_SINCE(23, 11, 0)
     request.kernel = unless_unset(limits.kmem_limit_in_bytes);
 #endif
     return request;
 }
 
 Feature read_feature(cgroup_ctl_feature_t feature) {
-#if CGP_SLURM_SINCE(25, 5)
+#if CGP_SLURM_SINCE(25, 5, 0)
     if (feature == CG_KILL_BUTTON)
         return Feature::kill;
 #endif
@@ -144,9 +148,11 @@ cgroup_acct_t *export_usage(const Usage &usage) {
     // Slurm takes the three as absent only together.
     const uint64_t absent = usage.rss ? 0 : NO_VAL64;
     result->total_rss = usage.rss.value_or(absent);
+#if CGP_SLURM_SINCE(22, 5, 1)
     result->total_vmem = usage.vmem.value_or(absent);
+#endif
     result->total_pgmajfault = usage.major_faults.value_or(absent);
-#if CGP_SLURM_SINCE(24, 11)
+#if CGP_SLURM_SINCE(24, 11, 0)
     result->memory_peak = usage.peak.value_or(INFINITE64);
 #endif
     return result;

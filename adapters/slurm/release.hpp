@@ -13,13 +13,14 @@ extern "C" {
 #define operator slurm_operator
 #include "src/common/slurm_xlator.h"
 #include <slurm/slurm_version.h>
-#define CGP_SLURM_SINCE(year, month) (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(year, month, 0))
-#if CGP_SLURM_SINCE(23, 2)
+#define CGP_SLURM_SINCE(year, month, micro) \
+    (SLURM_VERSION_NUMBER >= SLURM_VERSION_NUM(year, month, micro))
+#if CGP_SLURM_SINCE(23, 2, 0)
 #include "src/interfaces/cgroup.h"
 #else
 #include "src/common/cgroup.h"
 #endif
-#if CGP_SLURM_SINCE(26, 5)
+#if CGP_SLURM_SINCE(26, 5, 0)
 #include "src/common/sluid.h"
 #endif
 #include "src/common/run_in_daemon.h"
@@ -32,7 +33,7 @@ extern "C" {
 
 // Entry points that a release lacks are exported all the same, and never looked up. Only these
 // differ in their form or their place in start-up.
-#if CGP_SLURM_SINCE(24, 11)
+#if CGP_SLURM_SINCE(24, 11, 0)
 #define CGP_OOM_START_PARAMETERS stepd_step_rec_t *record
 #define CGP_OOM_KILL_STEP (record->oom_kill_step)
 #else
@@ -43,9 +44,9 @@ extern "C" {
 namespace adapter::slurm {
 
 // Start-up ends with cgroup_p_setup_scope; before, with init.
-constexpr bool has_setup_scope = CGP_SLURM_SINCE(24, 11);
+constexpr bool has_setup_scope = CGP_SLURM_SINCE(24, 11, 0);
 // slurmd starts anew to reconfigure; before, the only sign of it is cgroup_p_system_destroy.
-constexpr bool restarts_to_reconfigure = CGP_SLURM_SINCE(23, 11);
+constexpr bool restarts_to_reconfigure = CGP_SLURM_SINCE(23, 11, 0);
 
 enum class Process : uint8_t { slurmd, slurmstepd, other };
 enum class Feature : uint8_t { swap, kill, other };
