@@ -1,9 +1,9 @@
-// A thread of ours inside slurmstepd.
+// A thread of ours inside slurmd or slurmstepd.
 #pragma once
 
+#include "base/fork.hpp"
 #include "slurm/groups.hpp"
 
-#include <csignal>
 #include <thread>
 
 namespace adapter::slurm {
@@ -11,12 +11,8 @@ namespace adapter::slurm {
 // A failure is logged as one to do `what`.
 template <class Work>
 std::thread in_background(const char *what, Work work) {
-    return std::thread([what, work] {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, nullptr); // they are meant for slurmstepd's threads
-        attempt(what, work);
-    });
+    const cgp::SignalsBlocked inherited; // they are meant for Slurm's threads
+    return std::thread([what, work] { attempt(what, work); });
 }
 
 } // namespace adapter::slurm

@@ -12,16 +12,12 @@
 namespace adapter::slurm {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Enough to send SIGKILL, and for most processes to end.
-constexpr auto short_wait = 100ms;
+constexpr int short_wait_ms = 100;
 
-Outcome destroy(cgp_group *group, Clock::time_point deadline, bool measured) {
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now());
-    Ending ending =
-        adapter::destroy(group, static_cast<uint32_t>(std::max(left, short_wait).count()),
-                         measured ? CGP_SAMPLE_ALL : 0);
+Outcome destroy(cgp_group *group, cgp::Deadline deadline, bool measured) {
+    const auto wait_ms = static_cast<uint32_t>(std::max(deadline.remaining_ms(), short_wait_ms));
+    Ending ending = adapter::destroy(group, wait_ms, measured ? CGP_SAMPLE_ALL : 0);
     ending.throw_unless_removed();
     return std::move(ending.outcome);
 }
@@ -32,7 +28,7 @@ bool remove_if_unused(cgp_group *group) {
     } catch (const cgp::Error &failure) {
         if (failure.code() == CGP_E_BUSY)
             return false;
-        if (failure.code() != CGP_E_GONE)
+        if (!failure.gone())
             throw;
     }
     return true;
@@ -57,7 +53,7 @@ bool remove_job_after_last_step(const Node &node, const StepId &id, cgp_group *j
             return node.v2;
         // On v1 the job's group holds the slurmstepds, and so whatever they left running. Exporters
         // make groups of their own in it.
-        destroy(job, Clock::now(), false);
+        destroy(job, cgp::Deadline(0), false);
     }
     if (!node.v2)
         if (const Group owner = find_group(node.root.get(), job_levels(id, false).front()))
@@ -68,8 +64,8 @@ bool remove_job_after_last_step(const Node &node, const StepId &id, cgp_group *j
 // The root's lock keeps a new step from joining the job meanwhile. Every step on the node needs
 // it, so the wait for the job's last processes is outside it.
 void leave_job(const Node &node, const StepId &id, cgp_group *job, StepLock &lock,
-               Clock::time_point deadline) {
-    for (;; std::this_thread::sleep_for(2 * short_wait)) {
+               cgp::Deadline deadline) {
+    for (;; std::this_thread::sleep_for(std::chrono::milliseconds(2 * short_wait_ms))) {
         const RootLock root_lock(node.context.get());
         try {
             // A lock file that stays makes a later sweep look at the job again.
@@ -77,14 +73,14 @@ void leave_job(const Node &node, const StepId &id, cgp_group *job, StepLock &loc
                 lock.remove();
             return;
         } catch (const cgp::Error &failure) {
-            if (failure.code() != CGP_E_TIMED_OUT || Clock::now() >= deadline)
+            if (failure.code() != CGP_E_TIMED_OUT || deadline.passed())
                 throw;
         }
     }
 }
 
 void destroy_and_record(const Node &node, const StepId &id, const StepGroups &groups, bool orphaned,
-                        Clock::time_point deadline) {
+                        cgp::Deadline deadline) {
     // In another job's slurmstepd an error would reach that job's standard error.
     const Level level = orphaned ? Level::info : Level::error;
     cgp_group *group = groups.user_group(node.v2);
@@ -115,7 +111,7 @@ std::vector<Orphan> lock_orphans(const Node &node) {
     return orphans;
 }
 
-void remove_orphan(const Node &node, Orphan &orphan, Clock::time_point deadline) {
+void remove_orphan(const Node &node, Orphan &orphan, cgp::Deadline deadline) {
     StepGroups groups;
     groups.job = find_group(node.root.get(), job_path(orphan.id, node.v2));
     if (groups.job)
@@ -132,7 +128,7 @@ void remove_orphan(const Node &node, Orphan &orphan, Clock::time_point deadline)
 } // namespace
 
 void remove_step(const Node &node, const StepId &id, const StepGroups &groups, StepLock &lock,
-                 bool orphaned, Clock::time_point deadline) {
+                 bool orphaned, cgp::Deadline deadline) {
     try {
         if (groups.user_group(node.v2) && !node.options.record_file.empty())
             destroy_and_record(node, id, groups, orphaned, deadline);
@@ -156,7 +152,7 @@ void sweep(const Node &node, Level level) {
     for (Orphan &orphan : orphans) {
         const bool known = orphan.lock.unkillable();
         try {
-            remove_orphan(node, orphan, Clock::now());
+            remove_orphan(node, orphan, cgp::Deadline(0));
         } catch (const std::exception &failure) {
             if (known)
                 log(level, fmt::format("cannot clear up step {}: {}", display_name(orphan.id),
@@ -165,7 +161,7 @@ void sweep(const Node &node, Level level) {
                 slow.push_back(&orphan);
         }
     }
-    const auto deadline = Clock::now() + kill_wait;
+    const cgp::Deadline deadline(kill_wait_ms);
     for (Orphan *orphan : slow)
         attempt(
             "clear up step " + display_name(orphan->id),

@@ -1,10 +1,9 @@
 // Removing steps: one's own at its end, and those whose slurmstepd has died.
 #pragma once
 
+#include "base/deadline.hpp"
 #include "slurm/node.hpp"
 #include "slurm/step_lock.hpp"
-
-#include <chrono>
 
 namespace adapter::slurm {
 
@@ -16,14 +15,13 @@ struct StepGroups {
     cgp_group *user_group(bool v2) const { return v2 ? user.get() : step.get(); }
 };
 
-using Clock = std::chrono::steady_clock;
 // How long processes get to end after their first SIGKILL.
-constexpr std::chrono::seconds kill_wait{10};
+constexpr uint32_t kill_wait_ms = 10'000;
 
 // Kills what is left, writes the record, removes the step, and the job after its last step. If
 // processes survive it throws, and keeps the lock's file so that a later sweep tries again.
 void remove_step(const Node &node, const StepId &id, const StepGroups &groups, StepLock &lock,
-                 bool orphaned, Clock::time_point deadline);
+                 bool orphaned, cgp::Deadline deadline);
 
 // Removes every step whose slurmstepd is dead, and logs what it cannot. In slurmstepd that is no
 // error, which would reach the standard error of an unrelated job. The caller holds neither a

@@ -62,9 +62,9 @@ std::optional<uint64_t> own_memory_limit() {
     how.root = CGP_ROOT_SELF;
     how.flags = CGP_CONTEXT_READ_ONLY;
     how.controllers = CGP_CONTROLLER_MEMORY;
-    const auto context = make<Context>(cgp_context_open, &how);
+    const Group own = root_of(make<Context>(cgp_context_open, &how));
     const auto limits = make<Limits>(cgp_limits_new);
-    call(cgp_group_limits, make<Group>(cgp_context_root, context.get()).get(), 0U, limits.get());
+    call(cgp_group_limits, own.get(), 0U, limits.get());
     return limit_of(limits.get(), CGP_LIMIT_MEMORY_MAX_BYTES);
 }
 

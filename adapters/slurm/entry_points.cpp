@@ -1,6 +1,7 @@
 // What Slurm calls. Each function takes the plugin's lock, translates, and lets no exception out.
 #include "slurm/bpf_token.hpp"
 #include "slurm/daemon_group.hpp"
+#include "slurm/groups.hpp"
 #include "slurm/plugin.hpp"
 
 #include <algorithm>
@@ -291,11 +292,8 @@ char *cgroup_p_get_task_empty_event_path(uint32_t task, bool *on_modify) {
 }
 
 int cgroup_p_is_task_empty(uint32_t task) {
-    return guarded<int>(SLURM_ERROR, [&] {
-        uint32_t state = 0;
-        adapter::call(cgp_group_state, plugin().step().task(task).group(), &state);
-        return (state & CGP_STATE_POPULATED) != 0 ? 1 : 0;
-    });
+    return guarded<int>(SLURM_ERROR,
+                        [&] { return is_populated(plugin().step().task(task).group()) ? 1 : 0; });
 }
 
 int cgroup_p_bpf_fsopen() {

@@ -2,6 +2,21 @@
 
 namespace adapter::slurm {
 
+Context open_cgroup(const Site &site, const std::string &path, uint32_t controllers,
+                    uint32_t flags) {
+    auto how = options<cgp_context_options>();
+    how.root = CGP_ROOT_PATH;
+    how.path = path.c_str();
+    how.mount_point = site.mount_point.c_str();
+    how.controllers = controllers;
+    how.flags = flags;
+    return make<Context>(cgp_context_open, &how);
+}
+
+Group root_of(const Context &context) {
+    return make<Group>(cgp_context_root, context.get());
+}
+
 Group create_group(cgp_group *parent, const std::string &name, uint32_t flags,
                    uint32_t controllers) {
     auto how = options<cgp_group_options>();
@@ -19,6 +34,16 @@ void attach(cgp_group *group, int32_t pid, uint32_t controllers) {
     how.flags = CGP_ATTACH_EXACT | CGP_ATTACH_SKIP_GONE;
     how.controllers = controllers;
     call(cgp_group_attach, group, &pid, size_t{1}, &how);
+}
+
+bool is_populated(cgp_group *group) {
+    uint32_t state = 0;
+    call(cgp_group_state, group, &state);
+    return (state & CGP_STATE_POPULATED) != 0;
+}
+
+std::vector<int32_t> pids_in(cgp_group *group, uint32_t flags) {
+    return array<int32_t>(cgp_group_pids, group, flags);
 }
 
 void set_limits(cgp_group *group, const LimitValues &values, uint32_t flags) {

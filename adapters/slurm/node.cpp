@@ -1,7 +1,5 @@
 #include "slurm/node.hpp"
 
-#include "base/error.hpp"
-#include "base/files.hpp"
 #include "slurm/groups.hpp"
 #include "slurm/layout.hpp"
 
@@ -78,7 +76,7 @@ Context open_scope(const Node &node, const std::string &path) {
     try {
         return open_path(node, path, 0);
     } catch (const cgp::Error &failure) {
-        if (failure.code() != CGP_E_GONE)
+        if (!failure.gone())
             throw;
     }
     try {
@@ -103,26 +101,42 @@ bool host_is_v2(const Site &site) {
     return v2;
 }
 
+void empty_container_cgroup(const Site &site) {
+    // The kernel's root is the only cgroup without a type.
+    if (!boost::filesystem::exists(site.mount_point + "/cgroup.type"))
+        return;
+    // The freezer is built in, so that no controller is enabled yet.
+    const Group top = root_of(open_cgroup(site, site.mount_point, CGP_CONTROLLER_FREEZER));
+    // They may fork meanwhile.
+    for (int round = 0; round < 100; ++round) {
+        const auto pids = pids_in(top.get(), CGP_PIDS_DIRECT);
+        if (pids.empty())
+            return;
+        const Group system = create_group(top.get(), system_group, CGP_CREATE_SHARED);
+        for (const int32_t pid : pids)
+            attach(system.get(), pid);
+    }
+}
+
 std::string state_directory(const Site &site) {
     return fmt::format("{}/cgplugin.{}", site.spool_directory, site.node_name);
 }
 
-std::string cgroup_of(const std::string &process) {
-    const std::string path = fmt::format("/proc/{}/cgroup", process);
-    const std::string lines = "\n" + cgp::read_input(path, size_t{64} * 1024);
-    const size_t line = lines.find("\n0::");
-    if (line == std::string::npos)
-        throw cgp::Error(CGP_E_UNSUPPORTED, path + " names no cgroup v2");
-    return lines.substr(line + 4, lines.find('\n', line + 1) - line - 4);
+std::string cgroup_of(const Site &site, int32_t pid) {
+    const Context top =
+        open_cgroup(site, site.mount_point, CGP_CONTROLLER_FREEZER, CGP_CONTEXT_READ_ONLY);
+    const auto below = make_unless_gone<Group>(cgp_context_find, top.get(), pid);
+    return text(cgp_group_cgroup_path, below ? below.get() : root_of(top).get(),
+                CGP_CONTROLLER_FREEZER);
 }
 
 Node::Node(Site new_site, Options new_options, bool is_v2, const std::string &path)
     : site(std::move(new_site)), options(std::move(new_options)), v2(is_v2) {
     if (v2)
-        context = open_scope(*this, path.empty() ? scope_path(site, cgroup_of("1")) : path);
+        context = open_scope(*this, path.empty() ? scope_path(site, cgroup_of(site, 1)) : path);
     else
         context = open_path(*this, v1_root_path(site), CGP_CONTEXT_CREATE);
-    root = make<Group>(cgp_context_root, context.get());
+    root = root_of(context);
 }
 
 void Node::require(uint32_t controller) const {

@@ -9,10 +9,13 @@ namespace adapter::slurm {
 
 // By what is at CgroupMountpoint, as for Slurm. Mounts v1's trees if cgroup.conf asks.
 bool host_is_v2(const Site &site);
+// The top cgroup of a container is not the kernel's root, so it can enable no controller while it
+// holds processes. Moves them to its child "system", as the stock plugin does.
+void empty_container_cgroup(const Site &site);
 // Where the plugin keeps its files, in slurmd's spool directory.
 std::string state_directory(const Site &site);
-// The v2 cgroup of a process, such as "self".
-std::string cgroup_of(const std::string &process);
+// As in /proc/PID/cgroup, on v2.
+std::string cgroup_of(const Site &site, int32_t pid);
 
 struct Node {
     // Makes the root if it is missing. `path` is the root as slurmd found it, or empty.

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "slurm/groups.hpp"
+#include "slurm/node.hpp"
 #include "slurm/options_fallback.hpp"
 #include "slurm/record.hpp"
 
@@ -11,12 +12,12 @@
 namespace adapter::slurm {
 namespace {
 
-std::string copy_in(const std::string &state_directory) {
-    return state_directory + "/cgplugin.json";
+std::string copy_in(const Site &site) {
+    return state_directory(site) + "/cgplugin.json";
 }
 
-std::optional<Options> read_copy(const std::string &state_directory, bool v2) {
-    const std::string path = copy_in(state_directory);
+std::optional<Options> read_copy(const Site &site, bool v2) {
+    const std::string path = copy_in(site);
     std::optional<Options> options;
     attempt(
         "use the copy of the options",
@@ -52,20 +53,20 @@ Options read_original(const Site &site, const std::optional<Options> &previous, 
 
 } // namespace
 
-Options publish_options(const Site &site, const std::string &state_directory, bool v2) {
-    const auto previous = read_copy(state_directory, v2);
+Options publish_options(const Site &site, bool v2) {
+    const auto previous = read_copy(site, v2);
     Options options = read_original(site, previous, v2);
     if (!options.record_file.empty())
         attempt("record steps", [&] { open_record_file(options.record_file); });
     if (options != previous) {
-        boost::filesystem::create_directories(state_directory);
-        cgp::replace_file(copy_in(state_directory), format_options(options));
+        boost::filesystem::create_directories(state_directory(site));
+        cgp::replace_file(copy_in(site), format_options(options));
     }
     return options;
 }
 
-Options published_options(const Site &site, const std::string &state_directory, bool v2) {
-    const auto copy = read_copy(state_directory, v2);
+Options published_options(const Site &site, bool v2) {
+    const auto copy = read_copy(site, v2);
     // A slurmd that still runs the stock plugin has left no copy.
     return copy ? *copy : read_original(site, std::nullopt, v2);
 }

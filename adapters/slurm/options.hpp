@@ -9,7 +9,7 @@
 namespace adapter::slurm {
 
 // A bad file is logged. These throw only where fallback_options has no answer.
-Options publish_options(const Site &site, const std::string &state_directory, bool v2);
-Options published_options(const Site &site, const std::string &state_directory, bool v2);
+Options publish_options(const Site &site, bool v2);
+Options published_options(const Site &site, bool v2);
 
 } // namespace adapter::slurm

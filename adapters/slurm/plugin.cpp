@@ -1,7 +1,6 @@
 #include "slurm/plugin.hpp"
 
 #include "common/text.hpp"
-#include "slurm/container.hpp"
 #include "slurm/daemon_group.hpp"
 #include "slurm/groups.hpp"
 
@@ -16,11 +15,10 @@ void Plugin::start_in_slurmd(const Site &site) {
     in_slurmd_ = true;
     // From 25.05 such a node still has its host's name here, and the state directory is by name.
     awaits_name_ = site.dynamic_future;
-    if (!awaits_name_)
-        return open_node(site, v2);
-    node_ = std::make_unique<Node>(site, Options{}, v2);
-    root_directory_ = v2 ? node_->directory() : "";
-    attempt("lift slurmd's old limits", [&] { lift_daemon_limits(*node_); });
+    if (awaits_name_)
+        open_root(site, {}, v2);
+    else
+        open_node(site, v2);
 }
 
 void Plugin::finish_start(const Site &site) {
@@ -31,12 +29,15 @@ void Plugin::finish_start(const Site &site) {
     open_node(site, v2);
 }
 
-void Plugin::open_node(const Site &site, bool v2) {
-    node_ = std::make_unique<Node>(site, publish_options(site, state_directory(site), v2), v2,
-                                   root_directory_);
+void Plugin::open_root(const Site &site, const Options &options, bool v2) {
+    node_ = std::make_unique<Node>(site, options, v2, root_directory_);
     root_directory_ = v2 ? node_->directory() : "";
     // Before slurmd counts the CPUs that it can see.
     attempt("lift slurmd's old limits", [&] { lift_daemon_limits(*node_); });
+}
+
+void Plugin::open_node(const Site &site, bool v2) {
+    open_root(site, publish_options(site, v2), v2);
     sweep(*node_, Level::error);
     log(Level::info,
         fmt::format("version {} keeps jobs in {}", cgp_version(),
@@ -45,17 +46,15 @@ void Plugin::open_node(const Site &site, bool v2) {
 
 void Plugin::start_in_slurmstepd(const Site &site, const std::string &root) {
     const bool v2 = host_is_v2(site);
-    node_ =
-        std::make_unique<Node>(site, published_options(site, state_directory(site), v2), v2, root);
+    node_ = std::make_unique<Node>(site, published_options(site, v2), v2, root);
     if (v2)
         node_->move_to_system_group();
 }
 
 void Plugin::reconfigure(const Site &site) {
     attempt("lift slurmd's old limits", [&] { lift_daemon_limits(node()); });
-    attempt("reconfigure, so the old options stay", [&] {
-        node_->options = publish_options(site, state_directory(node_->site), node_->v2);
-    });
+    attempt("reconfigure, so the old options stay",
+            [&] { node_->options = publish_options(site, node_->v2); });
 }
 
 const Node &Plugin::node() const {

@@ -35,6 +35,7 @@ public:
     int bpf_token = -1;
 
 private:
+    void open_root(const Site &site, const Options &options, bool v2);
     void open_node(const Site &site, bool v2);
 
     std::unique_ptr<Node> node_;

@@ -1,6 +1,7 @@
 #include "slurm/service.hpp"
 
 #include "base/files.hpp"
+#include "common/proc.hpp"
 #include "common/text.hpp"
 #include "slurm/background.hpp"
 #include "slurm/layout.hpp"
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <unistd.h>
 
 namespace adapter::slurm {
 namespace {
@@ -18,15 +20,17 @@ constexpr std::array<uint32_t, 2> keys{CGP_LIMIT_CPUS, CGP_LIMIT_MEMORY_MAX_BYTE
 constexpr std::chrono::seconds restore_interval{2};
 
 // The limits are kept in files, since the slurmd that lifts them at a reconfigure may be a new
-// process, beside which the old one's thread still runs.
-std::string saved_path(const std::string &state_directory, uint32_t key) {
-    return fmt::format("{}/slurmd.{}", state_directory, cgp_limit_name(key));
+// process, beside which the old one's thread still runs. They are named for the service: slurmd -F
+// must lift them before it learns its node's name.
+std::string saved_path(const Site &site, cgp_group *service, uint32_t key) {
+    return fmt::format("{}/cgplugin-{}.{}", site.spool_directory, cgp_group_name(service),
+                       cgp_limit_name(key));
 }
 
-Limits saved_limits(const std::string &state_directory) {
+Limits saved_limits(const Site &site, cgp_group *service) {
     auto limits = make<Limits>(cgp_limits_new);
     for (const uint32_t key : keys)
-        if (const auto value = cgp::read_input_if_present(saved_path(state_directory, key), 65536))
+        if (const auto value = cgp::read_input_if_present(saved_path(site, service, key), 65536))
             call(cgp_limits_set_text, limits.get(), key, uint64_t{0}, value->c_str());
     return limits;
 }
@@ -37,8 +41,8 @@ Limits own_limits(cgp_group *group) {
     return limits;
 }
 
-void restore_limits(cgp_group *service, const std::string &state_directory) {
-    const Limits saved = saved_limits(state_directory);
+void restore_limits(const Site &site, cgp_group *service) {
+    const Limits saved = saved_limits(site, service);
     const Limits present = own_limits(service);
     const auto was_reset = [&](uint32_t key) {
         const auto wanted = limit_of(saved.get(), key);
@@ -49,10 +53,9 @@ void restore_limits(cgp_group *service, const std::string &state_directory) {
 }
 
 bool holds_only_slurmd(cgp_group *group) {
-    const auto pids = array<int32_t>(cgp_group_pids, group, 0U);
-    return std::all_of(pids.begin(), pids.end(), [](int32_t pid) {
-        return cgp::read_input_if_present(fmt::format("/proc/{}/comm", pid), 64) == "slurmd\n";
-    });
+    const auto pids = pids_in(group);
+    return std::all_of(pids.begin(), pids.end(),
+                       [](int32_t pid) { return process_name(pid) == "slurmd"; });
 }
 
 // Slurm's own plugin from 26.05, and this one in release 1.0, keep slurmd in a child group.
@@ -67,20 +70,16 @@ void disable_child_controllers(cgp_group *service) {
 } // namespace
 
 Group find_own_service(const Node &node) {
-    boost::filesystem::path path = cgroup_of("self");
+    boost::filesystem::path path = cgroup_of(node.site, ::getpid());
     if (path.parent_path().extension() == ".service")
         path = path.parent_path();
     if (path.extension() != ".service")
         return nullptr;
     // As the root of a context, the service would have to be empty.
-    const std::string slice = path.parent_path().string();
-    auto how = options<cgp_context_options>();
-    how.root = CGP_ROOT_PATH;
-    how.path = slice.c_str();
-    how.mount_point = node.site.mount_point.c_str();
-    how.flags = node.site.enable_controllers ? CGP_CONTEXT_ENABLE_ANCESTORS : 0;
-    how.controllers = CGP_CONTROLLER_CPUSET | CGP_CONTROLLER_MEMORY | CGP_CONTROLLER_FREEZER;
-    const auto root = make<Group>(cgp_context_root, make<Context>(cgp_context_open, &how).get());
+    const Group root =
+        root_of(open_cgroup(node.site, path.parent_path().string(),
+                            CGP_CONTROLLER_CPUSET | CGP_CONTROLLER_MEMORY | CGP_CONTROLLER_FREEZER,
+                            node.site.enable_controllers ? CGP_CONTEXT_ENABLE_ANCESTORS : 0));
     const std::string name = path.filename().string();
     Group service = find_group(root.get(), name);
     const bool ours = service && (is_slurmd_unit(name) || holds_only_slurmd(service.get()));
@@ -88,29 +87,27 @@ Group find_own_service(const Node &node) {
 }
 
 void limit_service(const Node &node, Group service, uint32_t key, const std::string &value) {
-    const std::string directory = state_directory(node.site);
     set_limit(service.get(), key, value);
-    cgp::replace_file(saved_path(directory, key), value, {.durable = false});
+    cgp::replace_file(saved_path(node.site, service.get(), key), value, {.durable = false});
     static bool restoring = false;
     if (std::exchange(restoring, true))
         return;
     const std::shared_ptr<cgp_group> group = std::move(service);
-    in_background("keep slurmd to its cores and memory", [group, directory] {
+    in_background("keep slurmd to its cores and memory", [group, site = node.site] {
         for (;;) {
             std::this_thread::sleep_for(restore_interval);
             attempt(
-                "set slurmd's limits again", [&] { restore_limits(group.get(), directory); },
+                "set slurmd's limits again", [&] { restore_limits(site, group.get()); },
                 Level::debug);
         }
     }).detach();
 }
 
 void lift_service_limits(const Node &node, cgp_group *service) {
-    const std::string directory = state_directory(node.site);
     const auto saved_memory =
-        cgp::read_input_if_present(saved_path(directory, CGP_LIMIT_MEMORY_MAX_BYTES), 64);
+        cgp::read_input_if_present(saved_path(node.site, service, CGP_LIMIT_MEMORY_MAX_BYTES), 64);
     for (const uint32_t key : keys)
-        cgp::remove_file(saved_path(directory, key));
+        cgp::remove_file(saved_path(node.site, service, key));
     disable_child_controllers(service);
     const Limits present = own_limits(service);
     // Whoever set them, as under the stock plugin: slurmd must see all CPUs to count them.

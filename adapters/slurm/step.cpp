@@ -1,5 +1,6 @@
 #include "slurm/step.hpp"
 
+#include "base/text.hpp"
 #include "common/slurm_verdict.hpp"
 #include "slurm/groups.hpp"
 #include "slurm/layout.hpp"
@@ -14,8 +15,6 @@
 
 namespace adapter::slurm {
 namespace {
-
-using namespace std::chrono_literals;
 
 // slurmstepd dies if it cannot start a thread, and it counts toward its job's processes.
 constexpr uint64_t pids_for_slurmstepds = 128;
@@ -44,9 +43,9 @@ Stats sample(cgp_group *group, uint32_t what) {
 // Repeats for the children that were forked meanwhile.
 void stop_processes(cgp_group *group) {
     for (int round = 0; round < 100; ++round) {
-        const auto before = array<int32_t>(cgp_group_pids, group, 0U);
+        const auto before = pids_in(group);
         call(cgp_group_signal, group, SIGSTOP);
-        if (array<int32_t>(cgp_group_pids, group, 0U) == before)
+        if (pids_in(group) == before)
             return;
     }
 }
@@ -57,12 +56,12 @@ Step::Step(const Node &node, StepInfo info)
     : node_(node), info_(std::move(info)), job_meter_(info_.gatherer, node.options) {
     // The slurmstepd of a requeued job's last run may still be clearing up, and the kernel's wait
     // for a lock takes no timeout.
-    const auto deadline = Clock::now() + 60s;
+    const cgp::Deadline deadline(60'000);
     while (!try_to_lock()) {
-        if (Clock::now() > deadline)
+        if (deadline.passed())
             throw cgp::Error(CGP_E_BUSY, fmt::format("another slurmstepd still has step {}: end it",
                                                      display_name(info_.id)));
-        std::this_thread::sleep_for(100ms);
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
     }
     remove_leftover();
     try {
@@ -144,7 +143,7 @@ void Step::end() {
     tasks_.reset();
     attempt("remove step " + display_name(info_.id), [&] {
         node_.move_to_system_group();
-        remove_step(node_, info_.id, groups_, *lock_, false, Clock::now() + kill_wait);
+        remove_step(node_, info_.id, groups_, *lock_, false, cgp::Deadline(kill_wait_ms));
     });
     lock_.reset();
     // A job's last step often ends after a sibling's slurmstepd was killed.
@@ -208,19 +207,14 @@ std::vector<int32_t> Step::pids() {
         std::vector<int32_t> pids = tasks_->pids();
         // A TaskEpilog runs beside slurmstepd, and Slurm can cancel only what is listed.
         if (slurm_group_ && info_.any_task_exited())
-            for (const int32_t pid : array<int32_t>(cgp_group_pids, slurm_group_.get(), 0U))
+            for (const int32_t pid : pids_in(slurm_group_.get()))
                 if (pid != ::getpid())
                     pids.push_back(pid);
         return pids;
     }
     report_verdict();
-    uint32_t state = 0;
-    if (!emptied_)
-        call(cgp_group_state, user_group(), &state);
-    emptied_ = (state & CGP_STATE_POPULATED) == 0;
-    if (emptied_)
-        return {};
-    return array<int32_t>(cgp_group_pids, user_group(), 0U);
+    emptied_ = emptied_ || !is_populated(user_group());
+    return emptied_ ? std::vector<int32_t>() : pids_in(user_group());
 }
 
 bool Step::contains(int32_t pid) {
@@ -277,7 +271,7 @@ Usage Step::job_usage() {
     const uint64_t charged = value_of(CGP_STAT_MEMORY_CHARGED_BYTES).value_or(0);
     const uint64_t cache = value_of(CGP_STAT_MEMORY_CACHE_BYTES).value_or(0);
     if (usage.rss)
-        usage.rss = std::max(*usage.rss, charged - std::min(charged, cache));
+        usage.rss = std::max(*usage.rss, cgp::minus(charged, cache));
     return usage;
 }
 

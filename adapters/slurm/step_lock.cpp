@@ -3,12 +3,10 @@
 #include "base/error.hpp"
 #include "common/text.hpp"
 
-#include <boost/filesystem/directory.hpp>
 #include <boost/filesystem/operations.hpp>
 #include <fmt/format.h>
 
 #include <cerrno>
-#include <charconv>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -18,10 +16,7 @@ namespace {
 constexpr std::string_view format_prefix = "step1.";
 
 uint32_t take_number(std::string_view &text) {
-    const std::string_view field = cgp::take_until(text, '.');
-    uint32_t number = 0;
-    std::from_chars(field.data(), field.data() + field.size(), number);
-    return number;
+    return static_cast<uint32_t>(cgp::whole_number(cgp::take_until(text, '.')).value_or(0));
 }
 
 } // namespace
@@ -41,10 +36,8 @@ std::optional<StepId> parse_lock_name(std::string_view name) {
 
 std::vector<StepId> steps_with_lock_files(const std::string &state_directory) {
     std::vector<StepId> steps;
-    if (!boost::filesystem::exists(state_directory))
-        return steps;
-    for (const auto &entry : boost::filesystem::directory_iterator(state_directory))
-        if (auto id = parse_lock_name(entry.path().filename().string()))
+    for (const std::string &name : cgp::names_in(state_directory))
+        if (auto id = parse_lock_name(name))
             steps.push_back(std::move(*id));
     return steps;
 }

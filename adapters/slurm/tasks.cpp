@@ -25,12 +25,9 @@ void Metered::admit(int32_t pid) {
 std::vector<int32_t> Metered::pids() {
     if (state_ != State::occupied)
         return {};
-    auto found = array<int32_t>(cgp_group_pids, group(), 0U);
+    auto found = pids_in(group());
     // A listing can miss a process that forks and exits meanwhile; the kernel's count cannot.
-    uint32_t state = CGP_STATE_POPULATED;
-    if (found.empty())
-        call(cgp_group_state, group(), &state);
-    if ((state & CGP_STATE_POPULATED) == 0)
+    if (found.empty() && !is_populated(group()))
         state_ = State::emptied;
     return found;
 }
@@ -95,7 +92,7 @@ Task &Tasks::at(uint32_t number) {
 
 std::vector<int32_t> Tasks::pids() {
     if (!special_)
-        return array<int32_t>(cgp_group_pids, user_group_, 0U);
+        return pids_in(user_group_);
     std::vector<int32_t> all = special_->pids();
     for (auto &[number, task] : tasks_) {
         const auto found = task.pids();

@@ -1,6 +1,7 @@
 #include "slurm/translate.hpp"
 
-#include <cgplugin/cgplugin.h>
+#include "base/text.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -15,8 +16,7 @@ LimitValues memory_limits(const MemoryRequest &request, const Options &options, 
         values[v2 && !options.soft_limit_protects ? CGP_LIMIT_MEMORY_HIGH_BYTES
                                                   : CGP_LIMIT_MEMORY_LOW_BYTES] = *request.soft;
     if (request.hard && request.with_swap)
-        values[CGP_LIMIT_SWAP_MAX_BYTES] =
-            *request.with_swap - std::min(*request.with_swap, *request.hard);
+        values[CGP_LIMIT_SWAP_MAX_BYTES] = cgp::minus(*request.with_swap, *request.hard);
     if (request.swappiness && !v2)
         values[CGP_LIMIT_SWAPPINESS] = *request.swappiness;
     return values;
