@@ -10,7 +10,7 @@ import pytest
 
 from cluster import (CGROUPS, WORK, alive, cgroup_of, is_confined, read, remove_groups, run, sbatch,
                      srun, wait_for)
-from site_files import ETC, SPOOL, V2
+from site_files import ETC, RELEASE, SPOOL, V2
 
 SPECIALISED = "CpuSpecList=3 MemSpecLimit=300"
 SERVICE = CGROUPS / "system.slice/slurmd.service"
@@ -184,11 +184,13 @@ def test_a_dynamic_future_node_keeps_its_state_under_the_name_that_it_is_given(c
     wait_for(lambda: "UP" in run("scontrol", "ping", check=False).stdout, "slurmctld")
     run("systemd-run", "--unit=slurmd-future", "-pDelegate=yes", "slurmd", "-D", "-F")
     try:
-        wait_for(lambda: list(SPOOL.glob("later/cgplugin.later/cgplugin.json")), "the options")
+        # From 25.05 the spool directory keeps the host's name.
+        state = SPOOL / ("node1" if RELEASE >= (25, 5) else "later") / "cgplugin.later"
+        wait_for((state / "cgplugin.json").exists, "the options")
         cluster.resume_nodes()
         (ETC / "cgplugin.json").unlink()
         assert "forks: 4\n" in srun("load", "forks", "10").stdout
-        assert list(SPOOL.glob("*/cgplugin.*")) == [SPOOL / "later/cgplugin.later"]
+        assert list(SPOOL.glob("*/cgplugin.*")) == [state]
         cluster.settle()
     finally:
         run("systemctl", "stop", "slurmd-future")

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from site_files import NO_CGROUPS, RELEASE
 
 pytestmark = pytest.mark.more
 NO_BUS = "InaccessiblePaths=/run/dbus -/run/systemd/private"
+STEPD = Path("/usr/local/bin/start-slurmstepd")
 
 
 @pytest.mark.site(slurm=NO_CGROUPS | {"ProctrackType": "proctrack/cgroup"})
@@ -90,6 +92,41 @@ def test_without_tokens_a_step_in_a_user_namespace_keeps_to_its_jobs_gpus(cluste
     job = sbatch("srun load open /dev/fakegpu0 r open /dev/fakegpu1 r", "--gres=gpu:1")
     assert job.wait() == "COMPLETED", job.output
     assert job.output == "open: ok\nopen: EPERM\n"
+
+
+@pytest.fixture
+def enter_user_namespace():
+    """Once it is called, new slurmstepds start in a user namespace, as under namespace/linux."""
+    def start_slurmstepd_with(prefix):
+        STEPD.write_text(f'#!/bin/sh\nexec {prefix} /usr/sbin/slurmstepd "$@"\n')
+        STEPD.chmod(0o755)
+
+    start_slurmstepd_with("")
+    with subprocess.Popen(["unshare", "--user", "sh", "-c", "echo; read end"],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        holder.stdout.readline()
+        for name in "uid_map", "gid_map":
+            Path(f"/proc/{holder.pid}/{name}").write_text("0 0 4294967295")
+        yield lambda: start_slurmstepd_with(f"nsenter --user --target={holder.pid}")
+
+
+@pytest.mark.ours_only
+@pytest.mark.needs(v2=True)
+@pytest.mark.site(cgroup={"ConstrainDevices": "no"},
+                  unit=f"Environment='SLURMD_OPTIONS=-d {STEPD}'")
+def test_a_step_that_may_not_use_bpf_and_gets_no_device_rules_works(enter_user_namespace, cluster):
+    """What disable_bpf_token comes to for the plugin, on any release."""
+    job = sbatch("load ready await $SLURM_JOB_ID.go; srun --mem=60 load anon 200M; srun sh -c "
+                 "'readlink /proc/self/ns/user; exec load widen anon 40M pid pause'", "--mem=200")
+    job.expect("ready")
+    enter_user_namespace()
+    job.go()
+    job.pids()
+    assert re.search(r"^user:\[\d+\]\ncpus: \d\n", job.output, re.M)
+    assert os.readlink("/proc/self/ns/user") not in job.output
+    assert re.findall(r"cgplugin: (.{0,30}?): A process", job.output) == [
+        f"step {job.id}.0: oom_limit"] and job.output.count("cgplugin") == 1
+    assert 40 << 20 <= int(job.sstat("1", "MaxRSS")[0]) < 50 << 20
 
 
 @pytest.mark.ours_only
