@@ -1,9 +1,13 @@
 # All that needs no Slurm header. It builds without them, so that its tests always run.
-add_library(cgp_slurm STATIC EXCLUDE_FROM_ALL
+add_library(cgp_slurm STATIC
   bpf_token.cpp cleanup.cpp daemon_group.cpp groups.cpp layout.cpp node.cpp
   oom_watch.cpp options.cpp options_fallback.cpp peak_sampler.cpp plugin.cpp record.cpp service.cpp
   step.cpp step_devices.cpp step_lock.cpp tasks.cpp translate.cpp)
 target_link_libraries(cgp_slurm PUBLIC cgp_adapter_common cgplugin Threads::Threads)
+
+set(CGP_SLURM_PLUGIN_DIR "" CACHE STRING "Where to install the Slurm plugin; default: Slurm's own")
+set(stock_dir ${CMAKE_INSTALL_LIBDIR}/cgplugin/slurm-stock-names)
+add_subdirectory(rebuild)
 
 if(NOT CGP_SLURM_SOURCE_DIR)
   return()
@@ -32,7 +36,6 @@ set(plugin_dir ${CMAKE_INSTALL_LIBDIR}/slurm)
 if(EXISTS ${CGP_SLURM_SOURCE_DIR}/debian/slurm-wlm-basic-plugins.dirs)
   set(plugin_dir lib/${CMAKE_LIBRARY_ARCHITECTURE}/slurm-wlm)
 endif()
-set(CGP_SLURM_PLUGIN_DIR "" CACHE STRING "Where to install the Slurm plugin; default: ${plugin_dir}")
 if(CGP_SLURM_PLUGIN_DIR)
   set(plugin_dir ${CGP_SLURM_PLUGIN_DIR})
 endif()
@@ -41,7 +44,6 @@ install(TARGETS cgroup_cgplugin LIBRARY DESTINATION ${plugin_dir} COMPONENT slur
 
 option(CGP_SLURM_STOCK_NAMES "Also install the Slurm plugin as cgroup_v1.so and cgroup_v2.so" OFF)
 if(CGP_SLURM_STOCK_NAMES)
-  set(stock_dir ${CMAKE_INSTALL_LIBDIR}/cgplugin/slurm-stock-names)
   cgp_install_rpath(cgroup_v1 ${stock_dir})
   cgp_install_rpath(cgroup_v2 ${stock_dir})
   install(TARGETS cgroup_v1 cgroup_v2 LIBRARY DESTINATION ${stock_dir} COMPONENT slurm)

@@ -154,6 +154,8 @@ def install() -> None:
     for pattern in ("libcgplugin.so.1", "cgroup_cgplugin.so", "slurm-stock-names/*.so"):
         copies |= {path: OUR_PLUGINS / path.relative_to(build / "lib")
                    for path in (build / "lib").glob(pattern)}
+    if rebuilt := os.environ.get("CGP_TEST_PLUGIN"):
+        copies[Path(rebuilt)] = copies.pop(build / "lib/cgroup_cgplugin.so")
     copies |= {path: Path("/etc/systemd/system") / path.name
                for path in (source / "examples/slurm").glob("*.service")}
     for original, copy in copies.items():

@@ -1,5 +1,6 @@
 // Whether Slurm loads our plugin, and asks it to confine anything.
 #include "base/files.hpp"
+#include "base/path.hpp"
 #include "base/subprocess.hpp"
 #include "doctor/finding.hpp"
 #include "doctor/plugin_file.hpp"
@@ -59,12 +60,12 @@ std::vector<std::string> plugin_directories(const SlurmFile &conf, const std::st
     std::vector<std::string> directories = split(conf.get("PluginDir"), ":");
     if (!directories.empty())
         return directories;
-    const std::string prefix = parent_path(parent_path(slurmd));
+    const std::string_view prefix = cgp::parent_of(cgp::parent_of(slurmd));
     glob_t found{};
-    if (glob(child_path(prefix, "lib{,64,/*}/slurm{,-wlm}/libslurmfull.so").c_str(), GLOB_BRACE,
+    if (glob(cgp::join(prefix, "lib{,64,/*}/slurm{,-wlm}/libslurmfull.so").c_str(), GLOB_BRACE,
              nullptr, &found) == 0)
         for (size_t at = 0; at < found.gl_pathc; ++at)
-            directories.push_back(parent_path(found.gl_pathv[at]));
+            directories.emplace_back(cgp::parent_of(found.gl_pathv[at]));
     globfree(&found);
     return directories;
 }
@@ -92,7 +93,7 @@ struct Installed {
 std::optional<Installed> find_plugin(const std::vector<std::string> &directories,
                                      const std::string &name) {
     for (const std::string &directory : directories) {
-        const std::string path = child_path(directory, name);
+        const std::string path = cgp::join(directory, name);
         if (const auto bytes = cgp::read_input_if_present(path, size_t{256} << 20U))
             return Installed{path, plugin_version(*bytes),
                              bytes->find("libcgplugin.so") != std::string::npos};
@@ -107,6 +108,15 @@ std::string stock_file(const std::string &type) {
     if (type.empty() || type == "autodetect")
         return hierarchy == CGP_HIERARCHY_V2 ? "cgroup_v2.so" : "cgroup_v1.so";
     return join(split(type, "/"), "_") + ".so";
+}
+
+// `directory` is empty for Slurm's own.
+std::string rebuild_command(const std::string &slurmd, std::string_view directory,
+                            const std::string &version) {
+    return fmt::format("cgplugin-slurm-rebuild --slurmd {}{} SOURCE, where SOURCE is a tarball or "
+                       "tree of Slurm {}",
+                       slurmd, directory.empty() ? "" : " --plugin-dir " + std::string(directory),
+                       version);
 }
 
 Finding judge_running(const std::string &plugin, const std::string &version) {
@@ -147,18 +157,21 @@ Finding check_slurm_plugin() {
     const Status if_unusable = by_name ? Status::failure : Status::warning;
     const char *outcome = by_name ? "slurmd cannot start" : "Slurm uses its own plugin";
     if (!plugin)
-        return finding(if_unusable,
-                       fmt::format("{} is not in {}, so {}", our_file,
-                                   directories.empty() ? "PluginDir" : join(directories, " or "),
-                                   outcome),
-                       fmt::format("Install the plugin built for Slurm {} there{}.", version,
-                                   by_name ? "" : ", if you want to switch"));
+        return finding(
+            if_unusable,
+            fmt::format("{} is not in {}, so {}", our_file,
+                        directories.empty() ? "PluginDir" : join(directories, " or "), outcome),
+            fmt::format(
+                "{}, run {}.", by_name ? "Before slurmd starts" : "To switch",
+                rebuild_command(*slurmd, directories.empty() ? "" : directories.front(), version)));
     if (plugin->version != version)
-        return finding(if_unusable,
-                       fmt::format("{} is {} and slurmd is {}, so {}", plugin->path,
-                                   plugin->version ? "for Slurm " + *plugin->version : "no plugin",
-                                   version, outcome),
-                       fmt::format("Install the plugin built for Slurm {}.", version));
+        return finding(
+            if_unusable,
+            fmt::format("{} is {} and slurmd is {}, so {}", plugin->path,
+                        plugin->version ? "for Slurm " + *plugin->version : "no plugin", version,
+                        outcome),
+            fmt::format("Before slurmd starts, run {}.",
+                        rebuild_command(*slurmd, cgp::parent_of(plugin->path), version)));
     if (by_name || by_stock_name)
         return judge_running(plugin->path, version);
     return finding(Status::warning,
