@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from site_files import ETC, GPUS, LOCAL, LOGS, OUR_PLUGINS, SPOOL, V2, Site
+from site_files import DROP_IN, ETC, GPUS, LOCAL, LOGS, OUR_PLUGINS, SPOOL, V2, Site
 from waiting import until
 
 T = TypeVar("T")
@@ -139,8 +139,7 @@ def is_confined() -> bool:
 def install() -> None:
     source, build = Path(os.environ["CGP_SOURCE_DIR"]), Path(os.environ["CGP_BUILD_DIR"])
     for folder in (WORK, ETC, LOGS, SPOOL / "slurmctld", OUR_PLUGINS / "slurm-stock-names",
-                   Path("/etc/systemd/system/slurmd.service.d"),
-                   Path("/etc/systemd/system/slurmd@node1.service.d")):
+                   DROP_IN.parent, Path("/etc/systemd/system/slurmd@node1.service.d")):
         folder.mkdir(parents=True, exist_ok=True)
     WORK.chmod(0o1777)
     for folder in (LOGS, SPOOL / "slurmctld"):
@@ -167,6 +166,8 @@ def install() -> None:
         (folder / "cgroup.conf").write_text("CgroupPlugin=autodetect\n")
     Path("/etc/systemd/system/slurmd@node1.service.d/test.conf").write_text(
         f"[Service]\nBindReadOnlyPaths={LOCAL}/node1:{LOCAL}\n")
+    # The usual drop-in, so that the first scenario needs no second reload.
+    DROP_IN.write_text(Site().drop_in())
     run("systemctl", "daemon-reload")
     run("systemctl", "start", "munge")
 
@@ -255,7 +256,7 @@ class Cluster:
         """Ends all jobs, and removes and returns the cgroups that they leave."""
         if slurmstepds():
             run("scancel", "--user=user1", check=False)
-        wait_for(lambda: not slurmstepds(), "the slurmstepds to end")
+            wait_for(lambda: not slurmstepds(), "the slurmstepds to end")
         left = job_groups()
         wait_for(lambda: remove_groups(left), "the leftovers' removal")
         return left

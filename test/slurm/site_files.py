@@ -11,6 +11,7 @@ ETC = Path("/etc/slurm")
 LOGS = Path("/var/log/slurm")
 SPOOL = Path("/var/lib/slurm")
 LOCAL = Path("/etc/slurm-local")
+DROP_IN = Path("/etc/systemd/system/slurmd.service.d/test.conf")
 RECORDS = LOGS / "steps.jsonl"
 # Scenarios that share these share a slurmd, which saves restarts.
 STRICT_OPTIONS = {"record_file": str(RECORDS), "oom_kill_step": True, "pids_max": 20}
@@ -58,8 +59,11 @@ class Site:
             ETC / "namespace.yaml": NAMESPACES + self.namespaces if "NamespaceType" in self.slurm
             else None,
             ETC / "cgplugin.json": None if self.options is None else json.dumps(self.options),
-            Path("/etc/systemd/system/slurmd.service.d/test.conf"): f"[Service]\n{self.unit}\n",
+            DROP_IN: self.drop_in(),
         }
+
+    def drop_in(self) -> str:
+        return f"[Service]\n{self.unit}\n"
 
     def cgroup_conf(self) -> str:
         by_name = self.ours and not self.stock_names
