@@ -77,9 +77,7 @@ def test_no_task_runs_on_cpus_that_it_was_not_given(cluster):
 
 
 @pytest.mark.site(cgroup={"CgroupJobIdPaths": "yes"} if RELEASE >= (26, 5) else {})
-@pytest.mark.parametrize("fault", ["memory limit", "root cpuset"] if V2 else [
-    "devices", *(pytest.param(fault, marks=pytest.mark.more)
-                 for fault in ("memory limit", "root cpuset"))])
+@pytest.mark.parametrize("fault", ["memory limit", "root cpuset"] + ([] if V2 else ["devices"]))
 def test_no_task_runs_after_a_control_file_fails(cluster, fault):
     if not cluster.ours:
         assert ran()
@@ -100,7 +98,6 @@ def test_no_task_runs_after_a_control_file_fails(cluster, fault):
 
 
 @pytest.mark.ours_only
-@pytest.mark.more_on_v1
 @pytest.mark.site(slurm=NO_CGROUPS | {"JobAcctGatherType": "jobacct_gather/cgroup"})
 def test_no_task_runs_without_its_group_though_slurm_ignores_the_gatherer(cluster):
     for group in ["task_0", "step_0"] + ["uid_1000"] * (not V2):
