@@ -39,7 +39,7 @@ std::vector<std::string> FinalReport::summary() const {
 }
 
 void FinalReport::write(cgp::json::Writer &out) const {
-    write_verdict_if_any(out, verdict);
+    report::write_verdict(out, verdict);
     report::write_stats(out, outcome ? cgp_outcome_stats(outcome.get()) : nullptr);
     size_t count = 0;
     const int32_t *pids = outcome ? cgp_outcome_survivors(outcome.get(), &count) : nullptr;

@@ -186,19 +186,12 @@ void write_identity(cgp::json::Writer &out, const Target &target) {
         .member("cgroup", target.path);
 }
 
-void write_verdict_if_any(cgp::json::Writer &out, const std::optional<JobVerdict> &verdict) {
-    if (verdict)
-        write_verdict(out, *verdict);
-    else
-        report::write_verdict(out, nullptr);
-}
-
 cgp::json::Writer &write_reading(cgp::json::Writer &out, const Reading &reading) {
     write_identity(out, reading.target);
     out.member("user", reading.user)
         .member("state", reading.state_name())
         .member("processes", reading.pids.size());
-    write_verdict_if_any(out, reading.verdict);
+    report::write_verdict(out, reading.verdict);
     write_limits(out, reading.limits);
     report::write_stats(out, [&](uint32_t key) { return reading.source_of(key); });
     return out;

@@ -49,7 +49,6 @@ std::optional<uint64_t> left_shared_memory(const Tree &tree);
 
 // Add members to an open object.
 void write_identity(cgp::json::Writer &out, const Target &target);
-void write_verdict_if_any(cgp::json::Writer &out, const std::optional<JobVerdict> &verdict);
 cgp::json::Writer &write_reading(cgp::json::Writer &out, const Reading &reading);
 
 // "8:0", for the qualifier of a disk's limit.

@@ -1,7 +1,6 @@
 #include "common/report.hpp"
 
 #include "common/handles.hpp"
-#include "common/slurm_verdict.hpp"
 
 namespace adapter {
 
@@ -27,12 +26,12 @@ void report::write_stats(cgp::json::Writer &out,
     out.end();
 }
 
-void report::write_verdict(cgp::json::Writer &out, const cgp_verdict *verdict) {
-    if (verdict != nullptr)
-        adapter::write_verdict(out, verdict_of(verdict));
-    else
-        for (const char *key : {"verdict", "verdict_sentence", "verdict_group", "verdict_certain"})
-            out.key(key).null();
+void report::write_verdict(cgp::json::Writer &out, const std::optional<JobVerdict> &verdict) {
+    const bool has_group = verdict && !verdict->group.empty();
+    out.member("verdict", verdict ? verdict->name.c_str() : nullptr)
+        .member("verdict_sentence", verdict ? verdict->sentence.c_str() : nullptr)
+        .member("verdict_group", has_group ? verdict->group.c_str() : nullptr)
+        .member("verdict_certain", verdict ? std::optional(verdict->certain) : std::nullopt);
 }
 
 } // namespace adapter

@@ -36,7 +36,7 @@ void write_stats(cgp::json::Writer &out, const cgp_stats *stats);
 void write_stats(cgp::json::Writer &out, const std::function<const cgp_stats *(uint32_t)> &source);
 
 // Adds to an open object "verdict" (its name), "verdict_sentence", "verdict_group" (null if none)
-// and "verdict_certain". With a null `verdict`, all are null.
-void write_verdict(cgp::json::Writer &out, const cgp_verdict *verdict);
+// and "verdict_certain". Without a verdict, all are null.
+void write_verdict(cgp::json::Writer &out, const std::optional<JobVerdict> &verdict);
 
 } // namespace adapter::report

@@ -64,10 +64,7 @@ std::string describe_kills(cgp_group *group, cgp_group *job, RequestedLimit limi
 } // namespace
 
 JobVerdict library_verdict(cgp_group *group) {
-    const auto found = make<Verdict>(cgp_group_verdict, group);
-    return {cgp_verdict_code(found.get()), cgp_verdict_name(found.get()),
-            cgp_verdict_sentence(found.get()), cgp_verdict_group(found.get()),
-            cgp_verdict_certain(found.get()) != 0};
+    return verdict_of(make<Verdict>(cgp_group_verdict, group).get());
 }
 
 JobVerdict slurm_verdict(cgp_group *group, cgp_group *job) {
@@ -92,13 +89,6 @@ JobVerdict slurm_verdict(cgp_group *group, cgp_group *job) {
         verdict.sentence += " Memory is requested with --mem or --mem-per-cpu.";
     }
     return verdict;
-}
-
-void write_verdict(cgp::json::Writer &out, const JobVerdict &verdict) {
-    out.member("verdict", verdict.name)
-        .member("verdict_sentence", verdict.sentence)
-        .member("verdict_group", verdict.group.empty() ? nullptr : verdict.group.c_str())
-        .member("verdict_certain", verdict.certain);
 }
 
 } // namespace adapter

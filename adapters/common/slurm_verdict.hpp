@@ -13,7 +13,4 @@ JobVerdict library_verdict(cgp_group *group);
 // the job or of a step is "oom_limit". Other limits are described as the library does.
 JobVerdict slurm_verdict(cgp_group *group, cgp_group *job);
 
-// The keys of report::write_verdict.
-void write_verdict(cgp::json::Writer &out, const JobVerdict &verdict);
-
 } // namespace adapter

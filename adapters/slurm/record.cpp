@@ -29,10 +29,8 @@ void append_record(const std::string &path, const std::string &node_name, const 
         .member("step", id.step)
         .member("uid", id.uid)
         .member("orphaned", orphaned);
-    if (verdict)
-        write_verdict(out, *verdict);
-    else
-        report::write_verdict(out, cgp_outcome_verdict(outcome));
+    report::write_verdict(out,
+                          verdict || !outcome ? verdict : verdict_of(cgp_outcome_verdict(outcome)));
     report::write_stats(out, cgp_outcome_stats(outcome));
     out.member("survivors", std::vector<int32_t>{}); // a step is recorded once it has none
     // One write, so that the lines of steps that end together do not mix.

@@ -15,11 +15,6 @@ struct Finding {
     std::string advice; // what to do; never empty for a warning or a failure
 };
 
-inline std::string parent_path(std::string_view path) {
-    return std::string(cgp::parent_of(path));
-}
-inline constexpr auto &child_path = cgp::join;
-
 // "memory, cpu"
 std::string controller_names(uint32_t controllers);
 // Without one of these, a job can take what belongs to another.
