@@ -100,7 +100,7 @@ void add_memory_limits(cgp_limits *limits, const Config &config, const Tree &tre
         set(CGP_LIMIT_SWAPPINESS, config.swappiness);
 }
 
-// What the core has no key for. Shares are among them: no weight gives exactly 1000 for a CPU.
+// The library has no limit for these. Its CPU weight cannot give 1000 shares for each CPU.
 void write_v1_settings(cgp_group *group, const Config &config, const Tree &tree, const Plan &plan) {
     if (config.cpu.enabled && !tree.on_v2(CGP_CONTROLLER_CPU))
         call(cgp_group_write, group, CGP_CONTROLLER_CPU, "cpu.shares",

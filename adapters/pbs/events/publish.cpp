@@ -4,10 +4,9 @@
 #include "base/json.hpp"
 #include "events/shared_memory.hpp"
 #include "events/state.hpp"
+#include "rules/words.hpp"
 
 #include <fmt/format.h>
-
-#include <fstream>
 
 namespace pbs {
 namespace {
@@ -104,12 +103,10 @@ void lift_disabled_limits(const Config &config, const Capacity &capacity) {
 uint64_t leftovers_on(int32_t node, uint64_t total) {
     if (node == CGP_NODE_ANY || total == 0)
         return total;
-    std::ifstream meminfo(fmt::format("/sys/devices/system/node/node{}/meminfo", node));
-    uint64_t kilobytes = 0;
-    for (std::string word; meminfo >> word;)
-        if (word == "Shmem:" && meminfo >> kilobytes)
-            return std::min(total, kilobytes * 1024);
-    return total;
+    const auto meminfo =
+        cgp::read_file(fmt::format("/sys/devices/system/node/node{}/meminfo", node));
+    const auto kilobytes = number_after(meminfo.value_or(""), "Shmem:");
+    return kilobytes ? std::min(total, *kilobytes * 1024) : total;
 }
 
 std::string size(uint64_t bytes) {

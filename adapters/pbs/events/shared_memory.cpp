@@ -2,7 +2,6 @@
 
 #include "base/files.hpp"
 #include "common/proc.hpp"
-#include "events/daemon.hpp"
 #include "events/state.hpp"
 
 #include <fcntl.h>

@@ -11,7 +11,6 @@
 
 #include <cerrno>
 #include <ctime>
-#include <sstream>
 
 namespace pbs {
 namespace {
@@ -82,14 +81,12 @@ bool mom_enforces_mem(const Event &event, Reply &reply) try {
     for (const std::string &path : paths) {
         // A file of vnode definitions can be large.
         constexpr size_t max_bytes = size_t{64} << 20U;
-        std::istringstream lines(cgp::read_input_if_present(path, max_bytes).value_or(""));
-        for (std::string line; std::getline(lines, line);) {
-            std::string parameter;
-            std::string value;
-            std::istringstream(line.substr(0, line.find('#'))) >> parameter >> value;
-            if (parameter == "$enforce" && (value == "mem" || value == "!mem"))
-                enforced = value == "mem";
-        }
+        const std::string text = cgp::read_input_if_present(path, max_bytes).value_or("");
+        for (const std::string_view line : cgp::split(text, "\n"))
+            if (const auto words = cgp::split(line.substr(0, line.find('#')));
+                words.size() > 1 && words[0] == "$enforce" &&
+                (words[1] == "mem" || words[1] == "!mem"))
+                enforced = words[1] == "mem";
     }
     return enforced;
 } catch (const cgp::Error &failure) {

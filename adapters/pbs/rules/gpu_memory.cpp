@@ -1,11 +1,12 @@
 #include "rules/gpu_memory.hpp"
 
+#include "base/files.hpp"
 #include "rules/plan.hpp"
+#include "rules/words.hpp"
 
-#include <boost/filesystem.hpp>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 #include <set>
 
 namespace pbs {
@@ -14,13 +15,11 @@ namespace {
 // The firmware gives each GPU this many nodes in a row: its own, and one for each MIG instance.
 constexpr int32_t nodes_per_gpu = 8;
 
-// Negative if the GPU's memory is no NUMA node.
-int32_t first_node(const boost::filesystem::path &gpu) {
-    std::ifstream status((gpu / "numa_status").string());
-    int32_t node = -1;
-    for (std::string word; status >> word;)
-        if (word == "Node:" && status >> node)
-            return node;
+// Negative if the GPU's memory is no NUMA node. Reading the file fails for a GPU that is lost.
+int32_t first_node(const std::string &gpu) try {
+    const auto node = number_after(cgp::read_file(gpu + "/numa_status").value_or(""), "Node:");
+    return node ? static_cast<int32_t>(*node) : -1;
+} catch (const cgp::Error &) {
     return -1;
 }
 
@@ -35,10 +34,9 @@ std::map<std::string, std::vector<uint32_t>> read_driver_gpus(const Machine &mac
                                                               const std::string &sysroot) {
     std::map<std::string, int32_t> first;
     std::set<int32_t> firsts;
-    boost::system::error_code no_driver;
-    for (const auto &gpu :
-         boost::filesystem::directory_iterator(sysroot + "/proc/driver/nvidia/gpus", no_driver))
-        firsts.insert(first[gpu.path().filename().string()] = first_node(gpu.path()));
+    const std::string directory = sysroot + "/proc/driver/nvidia/gpus";
+    for (const std::string &address : cgp::names_in(directory))
+        firsts.insert(first[address] = first_node(fmt::format("{}/{}", directory, address)));
 
     const std::vector<int32_t> nodes = machine.nodes();
     std::map<std::string, std::vector<uint32_t>> gpus;

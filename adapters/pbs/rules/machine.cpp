@@ -11,12 +11,10 @@
 namespace pbs {
 namespace {
 
+using cgp::minus;
+
 const char *or_null(const std::string &text) {
     return text.empty() ? nullptr : text.c_str();
-}
-
-uint64_t minus(uint64_t amount, uint64_t part) {
-    return amount - std::min(amount, part);
 }
 
 uint64_t round_down(uint64_t amount, uint64_t unit) {

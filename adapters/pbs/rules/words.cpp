@@ -14,6 +14,14 @@ std::vector<std::string> split(std::string_view text, char separator) {
     return parts;
 }
 
+std::optional<uint64_t> number_after(std::string_view text, std::string_view key) {
+    const auto words = cgp::split(text);
+    for (size_t i = 1; i < words.size(); ++i)
+        if (words[i - 1] == key)
+            return cgp::whole_number(words[i]);
+    return std::nullopt;
+}
+
 uint64_t parse_size(std::string_view text) {
     constexpr uint64_t word_bytes = 8;
     std::string size(cgp::trim(text));

@@ -10,7 +10,10 @@ using adapter::join;
 // The parts, trimmed, without the empty ones.
 std::vector<std::string> split(std::string_view text, char separator);
 
-// The core's sizes, and PBS's units of 8-byte words ("4mw"). Throws cgp::Error.
+// The whole number that follows the word `key`, as in "Node 0 Shmem: 12 kB".
+std::optional<uint64_t> number_after(std::string_view text, std::string_view key);
+
+// The library's sizes, and PBS's units of 8-byte words ("4mw"). Throws cgp::Error.
 uint64_t parse_size(std::string_view text);
 
 // A host's name without its domain.

@@ -32,28 +32,23 @@ constexpr std::array<const char *, 11> events{
     "execjob_attach",   "execjob_resize",    "execjob_postsuspend", "execjob_preresume",
     "execjob_epilogue", "execjob_end",       "execjob_abort"};
 
-bool has_line(const std::string &listing, const std::string &line) {
-    const std::vector<std::string> lines = split(listing, '\n');
-    return std::find(lines.begin(), lines.end(), line) != lines.end();
-}
-
 Hook read_hook(const Qmgr &qmgr) {
     Hook hook;
-    std::string listing;
-    hook.exists = has_line(qmgr.ask("list hook"), "Hook pbs_cgroups");
+    Qmgr::Objects hooks = qmgr.list("hook", "Hook");
+    hook.exists = hooks.contains("pbs_cgroups");
+    Qmgr::Attributes &attributes = hooks["pbs_cgroups"];
+    hook.enabled = attributes["enabled"] == "true";
     if (hook.exists) {
-        listing = qmgr.ask("list hook pbs_cgroups");
-        hook.enabled = has_line(listing, "enabled = true");
         hook.script = qmgr.ask("export hook pbs_cgroups application/x-python default");
         hook.config = qmgr.ask("export hook pbs_cgroups application/x-config default");
     }
     for (const char *event : events)
-        if (listing.find(event) == std::string::npos)
+        if (attributes["event"].find(event) == std::string::npos)
             hook.missing_events.emplace_back(event);
     return hook;
 }
 
-// Beside the core library. The hook's process has no LD_LIBRARY_PATH.
+// Beside libcgplugin. The hook's process has no LD_LIBRARY_PATH.
 std::string library_here() {
     Dl_info core{};
     if (dladdr(cgp_version(), &core) == 0)
@@ -142,9 +137,9 @@ void install(const InstallOptions &options) {
         cgp::remove_file(rolled_back_path(options));
     }
 
-    const std::string defined = qmgr.ask("list resource");
+    const Qmgr::Objects defined = qmgr.list("resource", "Resource");
     for (const auto &[name, type, flag] : needed_resources)
-        if (!has_line(defined, fmt::format("Resource {}", name)))
+        if (!defined.contains(std::string(name)))
             qmgr.change(fmt::format("create resource {} type={}{}{}", name, type,
                                     flag.empty() ? "" : ",flag=", flag));
     if (!hook.exists)

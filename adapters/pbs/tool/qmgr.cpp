@@ -8,7 +8,6 @@
 
 #include <fmt/format.h>
 
-#include <cerrno>
 #include <cstdlib>
 
 namespace pbs {
@@ -77,10 +76,8 @@ std::string Qmgr::run_beside(const std::string &name, const std::string &argumen
 std::string Qmgr::run(const std::string &command, std::string_view input) const {
     cgp::Completion done =
         cgp::run_program({{program_, "-c", command}, timeout, max_output_bytes, input});
-    if (done.start_errno != 0) {
-        errno = done.start_errno;
-        throw cgp::file_error(errno, "run", program_ + " (name PBS's qmgr with --qmgr)");
-    }
+    if (done.start_errno != 0)
+        throw cgp::file_error(done.start_errno, "run", program_ + " (name PBS's qmgr with --qmgr)");
     if (!done.status)
         throw cgp::Error(
             CGP_E_TIMED_OUT,

@@ -99,7 +99,6 @@ std::vector<ServerVnode> read_vnodes(const Qmgr &qmgr) {
         ServerVnode vnode{.name = name,
                           .mom = value_of(attributes, "Mom"),
                           .pcpus = value_of(attributes, "pcpus"),
-                          .state = value_of(attributes, "state"),
                           .comment = value_of(attributes, "comment"),
                           .has_jobs = attributes.contains("jobs"),
                           .has_accelerator_jobs = assigned("ngpus") || assigned("nmics")};

@@ -13,7 +13,6 @@ struct ServerVnode {
     std::map<std::string, std::string> available; // only the resources that the hook may publish
     std::string mom;
     std::string pcpus;
-    std::string state;
     std::string comment;
     bool has_jobs = false;
     bool has_accelerator_jobs = false;
