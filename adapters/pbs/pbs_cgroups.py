@@ -265,6 +265,8 @@ def handle(event: "Any", kind: str) -> "Tuple[str, str]":
     """Why the event failed, or "", and who is to blame: "hold", "host", "library" or ""."""
     actions = ask_library(event, kind)
     apply(event, kind, actions)
+    if kind == "abort":
+        keep_a_sisters_reason(event.job)
     verb, _, fault, cause = actions[-1]
     if verb != "accept":
         # The library of release 1.0 has no launch guard, and refuses this hook without a fault.
@@ -289,6 +291,16 @@ def hold(job: "Any", cause: str) -> None:
     job.Hold_Types = pbs.hold_types("u")
     job.Variable_List["PBS_HOLD_REASON"] = "%s: %s" % (pbs.get_local_nodename(),
                                                        unquoted(cause).replace(",", ""))
+
+
+def keep_a_sisters_reason(job: "Any") -> None:
+    """The primary host's mom is about to send the server its own copy of the job's variables."""
+    def reason(server: "Any") -> "List[str]":
+        return [text(server.job(job.id).Variable_List["PBS_HOLD_REASON"])]
+
+    if on_primary_host(job) and "+" in text(job.exec_vnode):
+        for found in ask_server(reason, SERVER_TIMEOUT) or []:
+            job.Variable_List["PBS_HOLD_REASON"] = found
 
 
 def refuse(event: "Any", kind: str, cause: str, fault: str) -> None:

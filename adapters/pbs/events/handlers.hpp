@@ -15,6 +15,9 @@ void on_preresume(const Event &event, Reply &reply);
 
 void on_launch(const Event &event, Reply &reply);
 void on_attach(const Event &event, Reply &reply);
+// For a task of the event's job that mom has started without the launch event. Returns false if the
+// hook does not confine that job.
+bool confine_task(const Event &event);
 
 void on_epilogue(const Event &event, Reply &reply);
 void on_end(const Event &event, Reply &reply); // and abort

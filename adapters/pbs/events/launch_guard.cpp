@@ -2,12 +2,17 @@
 // mom_priv/hooks/tmp and then executes pbs_python. fanotify holds that child as it opens the file,
 // and the guard lifts its rlimits and becomes its tracer. The kernel tells a tracer of a death
 // before it tells the parent, so the guard can kill the starter before that goes on.
+//
+// A child that cannot be forked, or cannot create that file, shows nothing to fanotify. So the
+// guard also traces mom, and what mom forks until that executes a program. A task is then stopped
+// before its first instruction, and is put into its group if it is not there.
 #include "events/launch_guard.hpp"
 
 #include "base/lock.hpp"
 #include "common/proc.hpp"
 #include "common/text.hpp"
 #include "events/daemon.hpp"
+#include "events/handlers.hpp"
 #include "events/orphans.hpp"
 #include "events/state.hpp"
 
@@ -57,10 +62,40 @@ void kill_starter(pid_t starter, const char *cause) {
            cause);
 }
 
+bool is_traced_by_us(pid_t pid) {
+    return adapter::status_field(adapter::process_file(pid, "status"), "TracerPid") ==
+           std::to_string(getpid());
+}
+
+// Mom sets PBS_ENVIRONMENT for tasks, and for none of the other programs that it runs.
+void confine_if_task(Event event, pid_t pid) try {
+    if (is_in_a_job(pid))
+        return;
+    bool is_task = false;
+    event.pid = pid;
+    event.job.clear();
+    const std::string environment = adapter::process_file(pid, "environ");
+    for (std::string_view rest = environment; !rest.empty();) {
+        std::string_view value = cgp::take_until(rest, '\0');
+        const std::string_view name = cgp::take_until(value, '=');
+        is_task = is_task || name == "PBS_ENVIRONMENT";
+        if (name == "PBS_JOBID")
+            event.job = value;
+    }
+    if (is_task && confine_task(event))
+        syslog(LOG_WARNING,
+               "put task %d into the group of job %s, since mom did not run the launch hook: see "
+               "mom's log",
+               pid, event.job.c_str());
+} catch (const std::exception &failure) {
+    kill_starter(pid, failure.what());
+}
+
 class Guard {
 public:
-    Guard(int fanotify, std::string hook_name)
-        : fanotify_(fanotify), hook_name_(std::move(hook_name)) {}
+    Guard(int fanotify, Event event) : fanotify_(fanotify), event_(std::move(event)) {
+        event_.listed_jobs.clear();
+    }
 
     bool idle() const { return hooks_.empty(); }
 
@@ -68,6 +103,7 @@ public:
         fanotify_event_metadata opening{};
         while (read(fanotify_, &opening, sizeof opening) == sizeof opening && opening.fd >= 0) {
             const cgp::Fd file(opening.fd);
+            trace_if_mom(opening.pid);
             trace_if_launch_hook(opening.pid, file_name(opening.fd));
             const fanotify_response response{opening.fd, FAN_ALLOW};
             if (write(fanotify_, &response, sizeof response) < 0 && errno != ENOENT)
@@ -75,7 +111,7 @@ public:
         }
     }
 
-    void wait_for_hooks() {
+    void wait_for_tracees() {
         for (;;) {
             siginfo_t change{};
             // WNOWAIT: a hook that has ended stays hidden from its starter until it is reaped.
@@ -98,6 +134,17 @@ private:
         bool ours = false;
     };
 
+    // Mom reads the answer of the hook that started the guard before it starts any task.
+    void trace_if_mom(pid_t pid) {
+        if (is_traced_by_us(pid) ||
+            cgp::parse_number(
+                cgp::read_file(event_.mom_home + "/mom_priv/mom.lock").value_or("")) !=
+                static_cast<uint64_t>(pid))
+            return;
+        if (ptrace(PTRACE_SEIZE, pid, nullptr, long{PTRACE_O_TRACEFORK | PTRACE_O_TRACEEXEC}) != 0)
+            syslog(LOG_WARNING, "cannot trace mom, process %d: detach its debugger", pid);
+    }
+
     void trace_if_launch_hook(pid_t pid, const std::string &name) {
         if (hooks_.contains(pid) || !name.starts_with("hook_execjob_launch_") ||
             !name.ends_with(fmt::format("_{}.in", pid)))
@@ -106,33 +153,45 @@ private:
         const rlimit none{RLIM_INFINITY, RLIM_INFINITY};
         for (const auto resource : {RLIMIT_AS, RLIMIT_CPU, RLIMIT_FSIZE})
             prlimit(pid, resource, &none, nullptr);
-        if (ptrace(PTRACE_SEIZE, pid, nullptr, nullptr) != 0)
+        if (!is_traced_by_us(pid) && ptrace(PTRACE_SEIZE, pid, nullptr, nullptr) != 0)
             kill_starter(starter, "its launch hook cannot be traced");
         else
-            hooks_[pid] = {starter,
-                           name == fmt::format("hook_execjob_launch_{}_{}.in", hook_name_, pid)};
+            hooks_[pid] = {starter, name == fmt::format("hook_execjob_launch_{}_{}.in",
+                                                        event_.hook_name, pid)};
     }
 
-    // Passes on the signal that stopped it. Only SIGKILL can change its state meanwhile.
-    static void resume(pid_t pid) {
+    // Only SIGKILL can change its state meanwhile.
+    void resume(pid_t pid) {
         siginfo_t stop{};
         if (waitid(P_PID, pid, &stop, WSTOPPED | WNOHANG | __WALL) != 0 || stop.si_pid == 0)
             return;
-        const bool group_stop = (stop.si_status >> 8) == PTRACE_EVENT_STOP;
-        ptrace(PTRACE_CONT, pid, nullptr, static_cast<long>(group_stop ? 0 : stop.si_status));
+        const int cause = stop.si_status >> 8;
+        const long signal = stop.si_status & 0xff;
+        if (cause == PTRACE_EVENT_EXEC && !hooks_.contains(pid)) {
+            confine_if_task(event_, pid);
+            ptrace(PTRACE_DETACH, pid, nullptr, nullptr);
+        } else if (cause == PTRACE_EVENT_STOP && signal != SIGTRAP) {
+            ptrace(PTRACE_LISTEN, pid, nullptr, nullptr); // it stays stopped until SIGCONT
+        } else {
+            if (cause == PTRACE_EVENT_EXEC) // a hook's children are of no interest
+                ptrace(PTRACE_SETOPTIONS, pid, nullptr, nullptr);
+            ptrace(PTRACE_CONT, pid, nullptr, cause == 0 ? signal : 0L);
+        }
     }
 
     // A hook that dies makes mom skip all later ones, so an earlier hook's death counts too.
     void judge(const siginfo_t &end) {
-        const Hook hook = hooks_[end.si_pid];
-        hooks_.erase(end.si_pid);
+        const auto found = hooks_.extract(end.si_pid);
+        if (!found)
+            return;
+        const Hook &hook = found.mapped();
         if (!mom_heeds(end) && adapter::process_parent(end.si_pid) == hook.starter &&
             (hook.ours || !is_in_a_job(hook.starter)))
             kill_starter(hook.starter, "its launch hook died");
     }
 
     int fanotify_;
-    std::string hook_name_;
+    Event event_;
     std::map<pid_t, Hook> hooks_;
 };
 
@@ -157,7 +216,7 @@ void guard_launches(const Event &event, const std::string &lock_file, int fanoti
     if (!signals)
         throw cgp::file_error(errno, "open", "a signalfd");
 
-    Guard guard(fanotify, event.hook_name);
+    Guard guard(fanotify, event);
     for (;;) {
         std::array<pollfd, 2> sources{{{fanotify, POLLIN, 0}, {signals.get(), POLLIN, 0}}};
         if (poll(sources.data(), sources.size(), idle_check_ms) == 0 && guard.idle())
@@ -165,7 +224,7 @@ void guard_launches(const Event &event, const std::string &lock_file, int fanoti
         for (signalfd_siginfo seen{}; read(signals.get(), &seen, sizeof seen) > 0;) {
         }
         guard.answer_opens();
-        guard.wait_for_hooks();
+        guard.wait_for_tracees();
     }
 }
 

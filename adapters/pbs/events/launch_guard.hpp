@@ -1,5 +1,6 @@
-// Mom runs a launch hook under the job's own rlimits, and if the hook dies mom starts the task
-// anyway, outside its group. The guard is one process for the host that prevents both.
+// Mom runs a launch hook under the job's own rlimits. If the hook dies or cannot be started, mom
+// starts the task anyway, outside its group. The guard is one process for the host that prevents
+// it.
 #pragma once
 
 #include "events/message.hpp"

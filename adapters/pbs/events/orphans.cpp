@@ -4,7 +4,6 @@
 #include "events/state.hpp"
 
 #include <algorithm>
-#include <set>
 
 namespace pbs {
 namespace {
@@ -16,16 +15,6 @@ using adapter::Sweep;
 constexpr const char *removed = "removed the group of a job that is no longer on this host";
 // Mom writes a job's file one request after its begin event.
 constexpr uint32_t job_file_delay_ms = 5'000;
-
-// The event's list is a snapshot. Mom's job files, where they can be found, name what came later.
-std::set<std::string> live_jobs(const Event &event) {
-    std::set<std::string> live(event.listed_jobs.begin(), event.listed_jobs.end());
-    constexpr std::string_view suffix = ".JB";
-    for (const std::string &name : cgp::names_in(event.mom_home + "/mom_priv/jobs"))
-        if (name.ends_with(suffix))
-            live.insert(name.substr(0, name.size() - suffix.size()));
-    return live;
-}
 
 Sweep sweep_all_but(const std::set<std::string> &kept, const Tree &tree, cgp_ledger *ledger,
                     cgp_sweep_options options) {
@@ -51,8 +40,18 @@ bool any_stuck(cgp_ledger *ledger) {
 
 } // namespace
 
+// The event's list is a snapshot. Mom's job files, where they can be found, name what came later.
+std::set<std::string> mom_jobs(const Event &event) {
+    std::set<std::string> live(event.listed_jobs.begin(), event.listed_jobs.end());
+    constexpr std::string_view suffix = ".JB";
+    for (const std::string &name : cgp::names_in(event.mom_home + "/mom_priv/jobs"))
+        if (name.ends_with(suffix))
+            live.insert(name.substr(0, name.size() - suffix.size()));
+    return live;
+}
+
 bool sweep_orphans(const Event &event, const Config &config, const Tree &tree, Reply &reply) {
-    std::set<std::string> kept = live_jobs(event);
+    std::set<std::string> kept = mom_jobs(event);
     const Ledger ledger = tree.ledger(event);
     auto options = adapter::options<cgp_sweep_options>();
     options.timeout_ms = config.kill_timeout_ms;
@@ -88,7 +87,7 @@ bool reclaim_unused(const Event &event, const Tree &tree, Reply &reply) {
     auto options = adapter::options<cgp_sweep_options>();
     options.grace_ms = job_file_delay_ms;
     options.listed_usec = cgp_clock_usec();
-    std::set<std::string> kept = live_jobs(event);
+    std::set<std::string> kept = mom_jobs(event);
     for (const auto &job : adapter::array<std::string, char *>(cgp_group_children, tree.jobs())) {
         uint32_t state = 0;
         if (const adapter::Group group = tree.job(job))
@@ -111,7 +110,7 @@ bool reclaim_unused(const Event &event, const Tree &tree, Reply &reply) {
 bool has_confined_jobs(const Event &event) {
     // A later begin hook may run until its alarm before mom writes the job's file.
     constexpr uint64_t grace_usec = 600'000'000;
-    const std::set<std::string> live = live_jobs(event);
+    const std::set<std::string> live = mom_jobs(event);
     const std::vector<std::string> jobs = recorded_jobs(event);
     return std::any_of(jobs.begin(), jobs.end(), [&](const std::string &job) {
         Reply unheard;

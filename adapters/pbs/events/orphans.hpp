@@ -3,7 +3,11 @@
 
 #include "events/tree.hpp"
 
+#include <set>
+
 namespace pbs {
+
+std::set<std::string> mom_jobs(const Event &event);
 
 // Kills and removes them, and takes the host offline if that fails. Returns whether it is clean.
 bool sweep_orphans(const Event &event, const Config &config, const Tree &tree, Reply &reply);

@@ -1,7 +1,9 @@
 // The events that put processes into a job's group, and those that end it.
 #include "base/files.hpp"
+#include "common/proc.hpp"
 #include "events/handlers.hpp"
 #include "events/job.hpp"
+#include "events/orphans.hpp"
 #include "events/publish.hpp"
 #include "events/shared_memory.hpp"
 #include "events/state.hpp"
@@ -23,12 +25,12 @@ namespace {
 using adapter::call;
 using cgp::Error;
 
-uid_t owner_of_job(const Event &event) {
+uid_t uid_of(const std::string &name) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): the hook's process has one thread
-    const passwd *user = getpwnam(event.user.c_str());
+    const passwd *user = getpwnam(name.c_str());
     if (!user)
         throw Error(CGP_E_INVALID,
-                    fmt::format("the job's user \"{}\" is unknown on this host", event.user));
+                    fmt::format("the job's user \"{}\" is unknown on this host", name));
     return user->pw_uid;
 }
 
@@ -38,8 +40,9 @@ bool holds(cgp_group *group, int32_t pid) {
     return inside != 0;
 }
 
-void require_inside(cgp_group *group, int32_t pid) {
-    if (!holds(group, pid))
+void attach(const RunningJob &job, int32_t pid, const cgp_attach_options *options = nullptr) {
+    call(cgp_group_attach, job.group.get(), &pid, size_t{1}, options);
+    if (!holds(job.group.get(), pid))
         throw Error(CGP_E_SYSTEM, fmt::format("process {} did not enter the job's group", pid));
 }
 
@@ -67,7 +70,7 @@ void append_to_stderr(const Event &event, const std::string &line) {
     struct stat status {};
     if (!file || fstat(file.get(), &status) != 0)
         throw cgp::file_error(errno, "open the job's standard error", path);
-    if (!S_ISREG(status.st_mode) || status.st_uid != owner_of_job(event))
+    if (!S_ISREG(status.st_mode) || status.st_uid != uid_of(event.user))
         throw Error(CGP_E_INVALID,
                     fmt::format("{} is not a file of the job's user, so it is left alone", path));
     cgp::write_all(file.get(), line + "\n", path);
@@ -81,7 +84,7 @@ adapter::Outcome finish(const Event &event, const JobSettings &settings, Reply &
     adapter::Outcome outcome = remove_job(event, settings, *tree, reply).outcome;
     if (settings.remove_leftovers)
         attempt(reply, event.job,
-                [&] { remove_leftovers(event, *tree, owner_of_job(event), reply); });
+                [&] { remove_leftovers(event, *tree, uid_of(event.user), reply); });
     // Before the scheduler hears that the job has ended, and gives its memory to another.
     attempt(reply, event.job, [&] {
         if (const Config config = load_config(event); config.controllers != 0)
@@ -104,8 +107,7 @@ void on_launch(const Event &event, Reply &reply) {
     // Mom waits for the starter, and could not even resume the job if that froze.
     if (is_frozen(job.group.get()))
         throw Error(CGP_E_BUSY, "the job is suspended: resume it first");
-    call(cgp_group_attach, job.group.get(), &event.pid, size_t{1}, nullptr);
-    require_inside(job.group.get(), event.pid);
+    attach(job, event.pid);
     if (settings->manage_rlimit_as)
         limit_address_space(event);
     for (const std::string_view variable : load_environment(event))
@@ -123,13 +125,25 @@ void on_attach(const Event &event, Reply &reply) {
         throw Error(CGP_E_INVALID, fmt::format("process {} is part of another job", event.pid));
     auto options = adapter::options<cgp_attach_options>();
     options.flags = CGP_ATTACH_ONLY_UID;
-    options.uid = owner_of_job(event);
-    call(cgp_group_attach, job.group.get(), &event.pid, size_t{1}, &options);
-    require_inside(job.group.get(), event.pid);
+    options.uid = uid_of(event.user);
+    attach(job, event.pid, &options);
     // Session 1 is that of every service that never started one of its own.
     if (const pid_t session = getsid(event.pid);
         session > 1 && !another_job_has_part_of(session, job))
         call(cgp_group_attach_session, job.group.get(), session, &options);
+}
+
+bool confine_task(const Event &event) {
+    Reply unheard;
+    const auto settings =
+        is_job_id(event.job) ? load_settings(event, event.job, unheard) : std::nullopt;
+    if (!settings && mom_jobs(event).contains(event.job))
+        return false;
+    // The id comes from the task's environment, where tm_spawn can put any.
+    if (!settings || adapter::process_user(event.pid) != uid_of(settings->user))
+        throw Error(CGP_E_INVALID, "its PBS_JOBID names no job of its user on this host");
+    attach(running_job(event, *settings), event.pid);
+    return true;
 }
 
 void on_epilogue(const Event &event, Reply &reply) {

@@ -76,6 +76,15 @@ def test_install_names_all_that_is_unfit_and_changes_nothing(server):
     assert server.run("install", "--force")[0] == 0
 
 
+def test_install_waits_for_suspended_jobs_unless_they_have_a_cgroup(server):
+    server.nodes({"n1": {}})
+    server.answer("suspended", "8.n0\n")
+    status, errors, changes = server.run("install")
+    assert (status, changes) == (1, []) and "would resume without a cgroup" in errors
+    server.hook("true")
+    assert server.run("install")[0] == 0
+
+
 @pytest.mark.parametrize("enabled, runs", [("false", True), ("true", False)])
 def test_an_epilogue_script_that_the_stock_hook_displaced_stays_asleep(server, enabled, runs):
     server.nodes({})

@@ -45,8 +45,12 @@ class Resources:
         self.changes[name] = value
 
 
-def make_module(record, home, server, answer):
-    """What the hook does goes to `answer`. `server` maps vnodes to their state and comment."""
+def make_module(record, home, server, answer, variables):
+    """What the hook does goes to `answer`.
+
+    `server` maps vnodes to their state and comment, or is None if it is down. `variables` are a
+    job's Variable_List there.
+    """
     writable = record["name"] != "EXECJOB_ATTACH"
 
     def make_job(facts):
@@ -65,6 +69,11 @@ def make_module(record, home, server, answer):
 
     def on_server(name):
         return Object(name=name, Mom=name, **server[name]) if name in server else None
+
+    def connect():
+        assert server is not None, "connection refused"
+        return Object(vnode=on_server, vnodes=lambda: map(on_server, server),
+                      job=lambda job: Object(Variable_List=variables))
 
     def end(accepted, message=""):
         answer.update(accepted=accepted, message=message, env=getattr(event, "env", {}),
@@ -91,6 +100,6 @@ def make_module(record, home, server, answer):
         duration=Duration, hold_types=str, vnode=make_vnode, event=lambda: event,
         get_local_nodename=lambda: record["host"],
         get_pbs_conf=lambda: {"PBS_HOME": str(home), "PBS_MOM_HOME": ""},
-        server=lambda: Object(vnode=on_server, vnodes=lambda: map(on_server, server)),
+        server=connect,
         logmsg=lambda level, text: answer["log"].append(text),
         logjobmsg=lambda job, text: answer["log"].append(f"{job}: {text}"))

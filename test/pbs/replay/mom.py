@@ -12,6 +12,8 @@ import traceback
 from pathlib import Path
 from types import SimpleNamespace
 
+import pytest
+
 import fake_pbs
 import pbs_kernel as kernel
 from pbs_site import size_in_bytes
@@ -51,6 +53,12 @@ def set_rlimits(wanted):
         resource.setrlimit(resource.RLIMIT_CPU, (3600 * hours + 60 * minutes + seconds,) * 2)
 
 
+def marked(mark, *cases):
+    """Cases for pytest.mark.parametrize, with that mark."""
+    return [pytest.param(*(case if isinstance(case, tuple) else [case]),
+                         marks=getattr(pytest.mark, mark)) for case in cases]
+
+
 def recorded(kind):
     return copy.deepcopy(next(event for event in RECORDED
                               if event["name"].endswith(f"_{kind.upper()}")))
@@ -67,7 +75,9 @@ class Mom:
         self.library = kernel.LIBRARY
         self.host = "node1"
         self.server = {"node1": {"state": 0, "comment": None}}
+        self.server_answers = True
         self.hook_dies = False
+        self.variables_on_server = {}  # of any job
         self.jobs = {}  # id: what differs from the recorded job
         self.tasks = []
         self.log = []
@@ -175,7 +185,7 @@ class Mom:
         pid = fork(starter)
         self.tasks.append(pid)
         until(lambda: not kernel.is_alive(pid) or output.exists() and
-              output.read_text().endswith("ready\n"), "the job is ready", pause=0.05)
+              output.read_text().endswith("ready\n"), "the job is ready", pause=0.2)
         answer = SimpleNamespace() if self.hook_dies else self._take_answer(path)
         vars(answer).update(job=facts["id"], pid=pid, ran=output.read_text().endswith("ready\n"),
                             output=output.read_text().removesuffix("ready\n"))
@@ -192,7 +202,9 @@ class Mom:
             os.environ["PBS_HOOK_CONFIG_FILE"] = str(self.config_file)
             answer = {"used": {}, "available": {}, "vnodes": {}, "variables": {}, "log": [],
                       "rerun": False}
-            sys.modules["pbs"] = fake_pbs.make_module(record, self.home, self.server, answer)
+            server = self.server if self.server_answers else None
+            sys.modules["pbs"] = fake_pbs.make_module(record, self.home, server, answer,
+                                                      self.variables_on_server)
             try:
                 exec(code, {"__name__": "builtins"})
             except SystemExit:

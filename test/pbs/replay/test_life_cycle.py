@@ -10,7 +10,7 @@ import pytest
 
 import pbs_kernel as kernel
 from frozen_disk import frozen_disk
-from mom import RECORDED, UID
+from mom import RECORDED, UID, marked
 from pbs_tables import MB, MEMSW, NUMA, SHIPPED, changed
 from waiting import until
 
@@ -27,7 +27,7 @@ def left_behind(mom, job):
                                        if path.name in (job, f"{job}.env")]
 
 
-@pytest.mark.parametrize("host", ["node1", "node2"])
+@pytest.mark.parametrize("host", [*marked("more_on_v1", "node1"), "node2"])
 def test_the_recording_plays_as_it_was_made(mom, host):
     mom.configure(NUMA)
     mom.server = {host: {"state": 0, "comment": None}}
@@ -46,10 +46,12 @@ def test_the_recording_plays_as_it_was_made(mom, host):
     assert [line for line in mom.log if "publishing" not in line] == []
 
 
+@pytest.mark.more_on_v1
 def test_the_recording_has_all_eleven_events():
     assert len({event["name"] for event in RECORDED}) == 11
 
 
+@pytest.mark.more
 def test_a_subjob_has_the_stock_files_and_its_daemon_dies_with_it(mom):
     mom.configure(SHIPPED)
     job = mom.begin("ncpus=2:mem=100mb", "7[3].srv.example.org")
@@ -77,6 +79,7 @@ def test_attach_takes_the_users_processes_of_the_session(mom):
             os.killpg(root_shell.pid, 9)
 
 
+@pytest.mark.more_on_v1
 def test_a_resumed_job_shares_no_cpu_with_a_newer_one(mom):
     mom.configure(SHIPPED)
     first = mom.run("ncpus=2")
@@ -100,6 +103,7 @@ def test_resize_gives_back_cpus_and_kills_nothing(mom):
     assert cpus(mom.run("ncpus=3")) == "2,4,6"
 
 
+@pytest.mark.more_on_v1
 def test_jobs_that_begin_at_once_get_cpus_of_their_own(mom):
     mom.configure(SHIPPED)
     jobs = [mom.queue("ncpus=1") for _ in range(5)]
@@ -110,6 +114,7 @@ def test_jobs_that_begin_at_once_get_cpus_of_their_own(mom):
 
 
 @pytest.mark.parametrize("chunk, hold", [("ncpus=1:vmem=100mb", "u"), ("ncpus=4", None)])
+@pytest.mark.more_on_v1
 def test_a_refused_begin_leaves_nothing_and_harms_no_other_job(mom, chunk, hold):
     mom.configure(MEMSW)
     other = mom.run("ncpus=1")
@@ -120,6 +125,7 @@ def test_a_refused_begin_leaves_nothing_and_harms_no_other_job(mom, chunk, hold)
     assert mom.server["node1"]["state"] == 0
 
 
+@pytest.mark.more
 def test_a_job_that_a_later_hook_refused_gives_way_to_the_next(mom):
     mom.configure(SHIPPED)
     running, waiting, refused = mom.run("ncpus=1"), mom.begin("ncpus=1"), mom.begin("ncpus=2")
@@ -131,6 +137,7 @@ def test_a_job_that_a_later_hook_refused_gives_way_to_the_next(mom):
     assert not left_behind(mom, refused)
 
 
+@pytest.mark.more_on_v1
 def test_attach_takes_no_process_from_another_job(mom):
     mom.configure(SHIPPED)
     task, other = mom.run("ncpus=1"), mom.begin("ncpus=1")
@@ -138,6 +145,7 @@ def test_attach_takes_no_process_from_another_job(mom):
     assert "part of another job" in answer.message and kernel.group_of(task.pid).endswith(task.job)
 
 
+@pytest.mark.more_on_v1
 def test_attach_leaves_a_session_that_another_job_has_part_of(mom):
     mom.configure(SHIPPED)
     first, second = mom.begin("ncpus=1"), mom.begin("ncpus=1")
@@ -155,6 +163,7 @@ def test_attach_leaves_a_session_that_another_job_has_part_of(mom):
             os.killpg(root_shell.pid, 9)
 
 
+@pytest.mark.more_on_v1
 def test_a_user_cannot_open_the_lock_even_if_the_stock_hook_left_it_readable(mom):
     lock = mom.home / "mom_priv/cgroups.lock"
     lock.touch(0o644)
@@ -174,6 +183,7 @@ def test_a_begin_that_fails_at_its_last_step_leaves_nothing(mom):
     mom.begin("ncpus=4")
 
 
+@pytest.mark.more
 def test_a_job_that_runs_again_starts_from_nothing(mom):
     mom.configure(SHIPPED)
     first = mom.run("ncpus=4", "load spike 20M")
@@ -182,8 +192,8 @@ def test_a_job_that_runs_again_starts_from_nothing(mom):
     assert mom.finish(first.job)[0]["mem"] == "0kb"
 
 
-@pytest.mark.parametrize("fault", ["missing", "crash on load", "crash", "exit", "say nothing",
-                                   "half an answer", "accept and do nothing"])
+@pytest.mark.parametrize("fault", ["accept and do nothing", *marked(
+    "more_on_v1", "missing", "crash on load", "crash", "exit", "say nothing", "half an answer")])
 def test_no_job_runs_when_the_library_fails_at_launch(mom, monkeypatch, fault):
     mom.configure(SHIPPED)
     job = mom.begin("ncpus=1")
@@ -193,6 +203,7 @@ def test_no_job_runs_when_the_library_fails_at_launch(mom, monkeypatch, fault):
     assert (task.accepted, task.ran, task.rerun) == (False, False, True)
 
 
+@pytest.mark.more_on_v1
 def test_a_crashing_library_requeues_new_jobs_and_spares_running_ones(mom, monkeypatch):
     mom.configure(SHIPPED)
     job = mom.begin("ncpus=1")
@@ -211,12 +222,14 @@ def test_a_job_without_a_group_is_not_launched(mom):
     assert not task.ran and "there is no group" in task.message
 
 
+@pytest.mark.more
 def test_an_excluded_host_is_left_alone(mom):
     assert mom.start(SHIPPED, vntype="no_cgroups").available == {"node1": {}}
     task = mom.run("ncpus=1")  # these events carry no vntype
     assert task.ran and not kernel.groups_named(task.job)
 
 
+@pytest.mark.more_on_v1
 def test_a_bad_configuration_stops_new_jobs_and_no_running_one(mom):
     mom.configure(SHIPPED)
     task = mom.run("ncpus=1")
@@ -239,6 +252,7 @@ def test_lost_state_is_rebuilt_from_the_groups(mom):
     assert cpus(mom.must(mom.launch(first.job))) == "0,2"
 
 
+@pytest.mark.more_on_v1
 def test_an_id_that_is_a_path_is_refused(mom):
     mom.configure(SHIPPED)
     job = mom.queue("ncpus=1", "1/../../escaped")
@@ -246,6 +260,7 @@ def test_an_id_that_is_a_path_is_refused(mom):
     assert not list(mom.home.rglob("escaped"))
 
 
+@pytest.mark.more_on_v1
 def test_the_oom_message_follows_no_link(mom):
     mom.configure(MEMSW)
     task = mom.run("ncpus=1:mem=10mb", "load child anon 20M end")
@@ -296,6 +311,7 @@ def test_the_host_is_offline_while_a_job_cannot_be_killed(mom):
     assert node == {"state": 0, "comment": "rack 7"} and not left_behind(mom, task.job)
 
 
+@pytest.mark.more_on_v1
 def test_a_host_that_an_administrator_took_offline_stays_offline(mom):
     mom.configure(IMPATIENT)
     mom.server["node1"] = {"state": 1, "comment": "new fan"}

@@ -1,13 +1,13 @@
 """Limits and usage, as the kernel enforces and counts them."""
 import json
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 import pbs_hardware
 import pbs_kernel as kernel
+from mom import marked
 from pbs_cluster import run
 from pbs_tables import JOBS, MB, MEMSW, NUMA, NUMA_JOBS, ON, SHIPPED, changed, exec_vnode
 from waiting import until
@@ -17,7 +17,11 @@ def megabytes(size):
     return int(size.removesuffix("kb")) / 1024
 
 
-@pytest.mark.parametrize("name", [*JOBS, *NUMA_JOBS])
+USUAL = ["memsw", "cores"]
+
+
+@pytest.mark.parametrize("name", USUAL + marked(
+    "more", *(name for name in [*JOBS, *NUMA_JOBS] if name not in USUAL)))
 def test_jobs_get_the_limits_of_the_table(mom, name):
     config, rows = {**JOBS, **NUMA_JOBS}[name]
     mom.start(config)
@@ -39,6 +43,7 @@ def test_start_up_publishes_and_limits_what_explain_says(mom):
         node["memory_max_bytes"], node["memory_max_bytes"] + node["swap_max_bytes"])
 
 
+@pytest.mark.more
 def test_a_disabled_memory_section_leaves_no_limit_on_all_jobs(mom):
     mom.start(changed(memory={"reserve_percent": 99, "reserve_amount": "0B"}))
     mom.start(changed(memory={"enabled": False}))
@@ -60,6 +65,7 @@ def test_an_oom_kill_is_explained_while_the_job_runs_and_at_its_end(mom):
     assert 19 < megabytes(used["mem"]) <= megabytes(used["vmem"]) <= 20
 
 
+@pytest.mark.more
 def test_swapping_is_no_exceeded_limit_and_counts_as_vmem(mom):
     mom.start(MEMSW)
     task = mom.run("ncpus=1:mem=20mb:vmem=80mb", "load anon 30M burn 1 ready pause")
@@ -69,6 +75,7 @@ def test_swapping_is_no_exceeded_limit_and_counts_as_vmem(mom):
     assert 1 <= int(used["cput"]) < 20 and 0 < used["cpupercent"] <= 100
 
 
+@pytest.mark.more
 def test_a_soft_limit_lets_a_job_pass_its_mem(mom):
     mom.start(changed(MEMSW, memory={"soft_limit": True}))
     task = mom.run("ncpus=1:mem=10mb:vmem=64mb", "load child anon 25M end child anon 90M end")
@@ -77,12 +84,13 @@ def test_a_soft_limit_lets_a_job_pass_its_mem(mom):
 
 @pytest.mark.parametrize("memory, mom_config, running, final", [
     ({}, "", 30, 30),
-    ({"reported_peak": "own"}, "", 10, 10),
-    ({"reported_peak": "charged"}, "", 60, 60),
-    ({"probe": False}, "", 60, 60),
-    ({}, "$enforce mem\n$enforce !mem\n", 30, 30),
-    ({"reported_peak": "charged"}, " $enforce  mem # strictly\r\n", 10, 10),
-    ({"probe": False}, "$enforce mem\n", 0, 60)])
+    *marked("more",
+            ({"reported_peak": "own"}, "", 10, 10),
+            ({"reported_peak": "charged"}, "", 60, 60),
+            ({"probe": False}, "", 60, 60),
+            ({}, "$enforce mem\n$enforce !mem\n", 30, 30),
+            ({"reported_peak": "charged"}, " $enforce  mem # strictly\r\n", 10, 10),
+            ({"probe": False}, "$enforce mem\n", 0, 60))])
 def test_mem_is_resident_unless_chosen_or_enforced(mom, memory, mom_config, running, final):
     (mom.home / "mom_priv/config.d").mkdir()
     (mom.home / "mom_priv" / ("config.d/site" if memory else "config")).write_text(mom_config)
@@ -94,6 +102,7 @@ def test_mem_is_resident_unless_chosen_or_enforced(mom, memory, mom_config, runn
     assert final <= megabytes(mom.finish(task.job)[0]["mem"]) + 1 < final + 7
 
 
+@pytest.mark.more
 def test_a_job_that_began_under_release_1_0_is_billed_as_it_was(mom):
     mom.start(changed(memory={}))
     task = mom.run("ncpus=1", "load write /scratch/earlier 30M ready pause")
@@ -104,19 +113,17 @@ def test_a_job_that_began_under_release_1_0_is_billed_as_it_was(mom):
     assert 30 <= megabytes(mom.finish(task.job)[0]["mem"]) < 40
 
 
+@pytest.mark.more
 def test_a_starving_job_is_told_so(mom):
     mom.start(MEMSW)
     run("load", "direct", "/scratch/starving", "160M")
-    began = time.monotonic()
     task = mom.run("ncpus=1:mem=64mb:vmem=64mb", "load ready scan /scratch/starving 600")
-    until(lambda: "Starved" in mom.periodic().used[task.job]["diag_messages"], "it is noticed")
-    # Its start, its first pass through the file and its end all take longer on a busy host.
-    noticed = time.monotonic() - began
-    until(lambda: time.monotonic() - began > 8 + 5 * noticed, "that is most of its life",
-          timeout=600)
-    assert mom.finish(task.job)[1].startswith("Starved of memory: The job ")
+    # While it runs: at its end, the time that the last events take would dilute its waiting.
+    told = until(lambda: json.loads(mom.periodic().used[task.job]["diag_messages"]), pause=1)
+    assert told["node1"].startswith("Starved of memory: The job ")
 
 
+@pytest.mark.more
 def test_where_nothing_keeps_a_peak_a_process_samples_until_the_job_ends(mom):
     def samplers():
         return run("pgrep", "-xr", "R,S,D", "cgplugin-job", check=False)
@@ -132,6 +139,7 @@ def test_where_nothing_keeps_a_peak_a_process_samples_until_the_job_ends(mom):
     until(lambda: not samplers(), "the sampler has ended")
 
 
+@pytest.mark.more
 def test_huge_pages_are_limited_to_hpmem(mom):
     Path("/proc/sys/vm/nr_hugepages").write_text("8")
     assert mom.start(changed(hugetlb=ON)).available["node1"]["hpmem"] == "15mb"
@@ -142,11 +150,13 @@ def test_huge_pages_are_limited_to_hpmem(mom):
 
 @pytest.mark.parametrize("config, expected", [
     (MEMSW, "unlimited"), (changed(MEMSW, manage_rlimit_as=False), "30720")])
+@pytest.mark.more
 def test_vmem_is_no_limit_on_address_space_under_memsw(mom, config, expected):
     mom.configure(config)
     assert mom.run("mem=30mb:vmem=30mb", "ulimit -v", vmem="30mb").output.strip() == expected
 
 
+@pytest.mark.more
 def test_pvmem_is_the_limit_on_address_space(mom):
     mom.configure(MEMSW)
     assert mom.run("ncpus=1", "ulimit -v", pvmem="64mb").output == "65536\n"
@@ -155,7 +165,8 @@ def test_pvmem_is_the_limit_on_address_space(mom):
 NARROW = ["c 1:3 rw", ["mic/scif", "rwm"], ["nvidiactl", "rwm", "*"]]
 
 
-@pytest.mark.parametrize("allow, fuse", [(["b *:* rwm", "c *:* rwm"], True), (NARROW, False)])
+@pytest.mark.parametrize("allow, fuse", [(["b *:* rwm", "c *:* rwm"], True),
+                                         *marked("more", (NARROW, False))])
 def test_a_gpu_opens_only_for_the_job_that_owns_it(mom, tmp_path, allow, fuse):
     tool = pbs_hardware.nvidia_smi(tmp_path, 2)
     config = changed(devices={"enabled": True, "allow": allow}, **{"nvidia-smi": str(tool)})
@@ -181,6 +192,7 @@ def test_a_gpu_opens_only_for_the_job_that_owns_it(mom, tmp_path, allow, fuse):
     assert tool.with_name("calls").read_text() == "-q -x\n"
 
 
+@pytest.mark.more
 def test_only_the_allow_list_opens_externally_managed_gpus(mom, tmp_path):
     tool = pbs_hardware.nvidia_smi(tmp_path, 2)
     config = changed(devices={"enabled": True, "allow": ["c 1:3 rw", ["nvidia1", "rw"]]},
@@ -191,6 +203,7 @@ def test_only_the_allow_list_opens_externally_managed_gpus(mom, tmp_path):
     assert not tool.with_name("calls").exists()
 
 
+@pytest.mark.more
 def test_a_key_without_meaning_on_v2_is_reported_once(mom):
     mom.start(changed(memory={"swappiness": 7}, cpuset={"memory_spread_page": True}, net_cls=ON))
     task = mom.run("ncpus=1")

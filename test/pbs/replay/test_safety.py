@@ -6,9 +6,12 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
+
 import pbs_hardware
 import pbs_kernel as kernel
-from mom import RECORDED, UID
+from frozen_disk import frozen_disk
+from mom import RECORDED, UID, fork, recorded
 from pbs_cluster import run
 from pbs_site import size_in_bytes
 from pbs_tables import MB, MEMSW, NUMA, ON, SHIPPED, changed
@@ -17,6 +20,7 @@ from waiting import until
 PROMPT = changed(online_nodes_min_delay=0)
 
 
+@pytest.mark.more_on_v1
 def test_a_hosts_fault_takes_all_its_vnodes_offline_until_it_is_mended(mom):
     config = changed(NUMA, online_nodes_min_delay=0)
     mom.start(config)
@@ -40,6 +44,7 @@ def test_a_hosts_fault_takes_all_its_vnodes_offline_until_it_is_mended(mom):
     assert json.dumps(mom.server) == before and not kernel.groups_named("0.cgplugin-trial")
 
 
+@pytest.mark.more_on_v1
 def test_a_lost_gpu_costs_that_gpu_and_a_broken_driver_the_host(mom, tmp_path):
     tool = pbs_hardware.nvidia_smi(tmp_path, 2)
     with kernel.nvidia_driver(2):
@@ -71,18 +76,83 @@ def test_small_limits_bind_the_job_and_not_the_hook_whose_death_starts_no_task(m
     assert not second.ran and kernel.is_alive(task.pid)
 
 
-def test_the_guard_is_started_again_with_mom(mom):
-    def guard():
-        return run("fuser", mom.data / "cgplugin.guard", check=False).split()
+@pytest.mark.more_on_v1
+def test_without_the_guard_the_library_still_has_all_address_space(mom, monkeypatch):
+    mom.configure(changed(launch_guard=False))
+    job = mom.begin("ncpus=1", vmem="4gb")
+    monkeypatch.setenv("CGP_TEST_FAULT", "tell the limit")
+    mom.library = kernel.STAND_IN
+    assert mom.launch(job).message.endswith(f"address space {2 ** 64 - 1}")
+
+
+@pytest.mark.parametrize("config", [SHIPPED, "{"], ids=["good", "bad"])
+@pytest.mark.more_on_v1
+def test_the_guard_is_started_again_with_mom_whatever_the_configuration(mom, config):
+    def is_guarded():
+        with open(mom.data / "cgplugin.guard") as lock:
+            return subprocess.run(["flock", "-n", "0"], stdin=lock).returncode == 1
 
     mom.configure(SHIPPED)
-    mom.begin("ncpus=1")
-    os.kill(int(guard()[0]), signal.SIGTERM)
-    until(lambda: not guard(), "it has ended with mom's unit")
-    mom.start(SHIPPED)
-    assert guard()
+    job = mom.begin("ncpus=1")
+    os.kill(int(run("fuser", mom.data / "cgplugin.guard")), signal.SIGTERM)
+    until(lambda: not is_guarded(), "it has ended with mom's unit")
+    mom.configure(config)
+    assert mom.play(recorded("startup")).accepted == (config == SHIPPED) and is_guarded()
+    mom.hook_dies = True
+    task = mom.launch(job)
+    mom.hook_dies = False
+    assert not task.ran
 
 
+def test_a_task_whose_hook_mom_could_not_start_runs_in_its_group_or_not_at_all(mom):
+    mom.configure(SHIPPED)
+    job, foreign, report = mom.begin("ncpus=1"), mom.queue("ncpus=1"), mom.home / "report"
+
+    def start(user, job, **more):
+        child = subprocess.run(["/bin/cat", "/proc/self/cgroup"], capture_output=True, text=True,
+                               user=user, env={"PBS_JOBID": job, **more})
+        return child.returncode, child.stdout.partition("/jobid/")[2].partition("\n")[0]
+
+    def daemon():
+        (mom.home / "mom_priv/mom.lock").write_text(f"{os.getpid()}\n")
+        (mom.home / "mom_priv/hooks/tmp/answer").write_text("")
+        task = {"PBS_ENVIRONMENT": "PBS_BATCH"}
+        report.write_text(json.dumps({
+            "task": start(UID, job, **task), "no task": start(UID, job),
+            "of a job that the hook leaves alone": start(UID, foreign, **task),
+            "with another user's id": start(UID + 1, job, **task),
+            "with a false id": start(UID, "1.nowhere", **task)}))
+        os.kill(os.getpid(), signal.SIGSTOP)
+
+    pid = fork(daemon)
+    assert os.WIFSTOPPED(os.waitpid(pid, os.WUNTRACED)[1]), "signals reach mom as ever"
+    os.kill(pid, signal.SIGCONT)
+    assert os.waitpid(pid, 0)[1] == 0
+    assert json.loads(report.read_text()) == {
+        "task": [0, job], "no task": [0, ""], "of a job that the hook leaves alone": [0, ""],
+        "with another user's id": [-9, ""], "with a false id": [-9, ""]}
+
+
+@pytest.mark.more_on_v1
+def test_a_host_goes_offline_and_comes_back_though_the_server_missed_an_event(mom):
+    marker, node = mom.home / "mom_priv/hooks/pbs_cgroups.offline", mom.server["node1"]
+    mom.configure("{")
+    mom.server_answers = False
+    mom.periodic()
+    assert marker.exists() and node["state"] == 0
+    mom.server_answers = True
+    mom.periodic()
+    mom.configure(changed(online_nodes_min_delay=3600))
+    mom.periodic()
+    assert node["state"] == 1, "the delay has not passed"
+    os.utime(marker, (0, 0))
+    mom.periodic()
+    assert node["state"] == 0 and marker.exists(), "that change may yet get lost"
+    mom.periodic()
+    assert not marker.exists()
+
+
+@pytest.mark.more_on_v1
 def test_a_job_that_cannot_run_gets_a_user_hold_and_the_cause(mom):
     mom.configure(SHIPPED)
     job = mom.queue("ncpus=1", file="1kb")
@@ -92,6 +162,16 @@ def test_a_job_that_cannot_run_gets_a_user_hold_and_the_cause(mom):
     assert mom.server["node1"]["state"] == 0
 
 
+@pytest.mark.more_on_v1
+def test_the_primary_host_keeps_the_cause_for_which_a_sister_held_the_job(mom):
+    mom.configure(SHIPPED)
+    job = mom.begin("(node1:ncpus=1)+(node2:ncpus=1)")
+    assert mom.must(mom.fire("abort", job)).variables == {}
+    mom.variables_on_server = {"PBS_HOLD_REASON": "node2: too large", "OTHER": "1"}
+    assert mom.must(mom.fire("abort", job)).variables == {"PBS_HOLD_REASON": "node2: too large"}
+
+
+@pytest.mark.more_on_v1
 def test_the_epilogue_script_runs_once_as_under_mom(mom):
     mom.configure(SHIPPED)
     script = mom.home / "mom_priv/epilogue"
@@ -118,6 +198,7 @@ def test_the_epilogue_script_runs_once_as_under_mom(mom):
     assert errors.read_text().splitlines() == lines
 
 
+@pytest.mark.more_on_v1
 def test_mom_gets_the_servers_name_for_the_host_before_anything_is_published(mom):
     name, pending = "node1.example.org", mom.home / "mom_priv/config.d/cgplugin_momname"
     mom.server = {name: {"state": 0, "comment": None}}
@@ -129,6 +210,34 @@ def test_mom_gets_the_servers_name_for_the_host_before_anything_is_published(mom
     assert kernel.group_of(task.pid).endswith(task.job)
     mom.host = name
     assert mom.start(SHIPPED).available[name]["ncpus"] == 4 and not pending.exists()
+
+
+@pytest.mark.more_on_v1
+def test_mom_gets_the_remembered_name_while_the_server_is_down(mom):
+    name = "node1.example.org"
+    mom.server = {name: {"state": 0, "comment": None}}
+    pending = mom.home / "mom_priv/config.d/cgplugin_momname"
+    for mom.server_answers in True, False:
+        with subprocess.Popen(["load", "pause"]) as daemon:
+            (mom.home / "mom_priv/mom.lock").write_text(f"{daemon.pid}\n")
+            assert mom.start(SHIPPED).available == {"node1": {}}
+            assert daemon.wait(60) == -signal.SIGHUP
+        assert pending.read_text() == f"$momname {name}\n"
+        pending.unlink()
+
+
+def test_a_job_that_cannot_be_frozen_is_stopped_by_signal(mom):
+    mom.configure(changed(kill_timeout=0.5))
+    with frozen_disk():
+        task = mom.run("ncpus=1", "load daemon pid pause | head -n 1;"
+                       "load daemon pid touch /mnt/frozen/file | head -n 1")
+        child, stuck = map(int, task.output.split()[1::2])
+        kernel.await_stuck(stuck)
+        mom.must(mom.fire("postsuspend", task.job))
+        assert "postsuspend failed" in mom.log[-1]
+        until(lambda: kernel.status(child, "State") == "T", "the daemon is stopped", 60)
+        mom.must(mom.fire("preresume", task.job))
+        until(lambda: kernel.status(child, "State") == "S", "it goes on", 60)
 
 
 def test_a_suspended_job_is_frozen_takes_no_task_and_can_be_killed(mom):
@@ -170,6 +279,7 @@ def test_no_job_begins_in_memory_that_leftovers_hold(mom):
     mom.must(mom.fire("begin", job))
 
 
+@pytest.mark.more_on_v1
 def test_leftovers_are_removed_with_their_users_last_job(mom):
     mom.configure(changed(memory={"remove_leftovers": True}))
     others, outside = Path("/dev/shm/others"), Path("/var/tmp/outside")
