@@ -1,18 +1,23 @@
 """Faults of the host, of the hook and of jobs, on one host."""
 import json
+import os
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import pbs_hardware
 import pbs_kernel as kernel
-from pbs_cluster import HOMES, WORK, run
+from pbs_cluster import HOMES, USER, WORK, run
 from pbs_site import SHOW_GROUP, size_in_bytes
 from pbs_tables import MB, MEMSW, ON, SHIPPED, changed
 from waiting import until
 
 PROMPT = changed(online_nodes_min_delay=0)
+# With this environment the launch hook takes seconds under emulation.
+MANY_VARIABLES = ["-v", ",".join(f"V{number}=x" for number in range(2800))]
+SHOW_TASK = f"pbsdsh -- /bin/sh -c {shlex.quote('ulimit -t; ' + SHOW_GROUP)}"
 
 
 def available(site, resource):
@@ -57,12 +62,84 @@ def test_a_lost_gpu_costs_that_gpu_only(site, tmp_path):
 def test_jobs_and_tasks_with_small_limits_run_confined(site, select, limits, ulimit, expected):
     site.configure(SHIPPED)
     show = f"ulimit {ulimit}; {SHOW_GROUP}"
-    # With this environment the launch hook takes seconds under emulation.
-    many = ["-v", ",".join(f"V{number}=x" for number in range(2800))] if "pcput" in limits else []
+    many = MANY_VARIABLES if "pcput" in limits else []
     job = site.submit(f"{show}; pbsdsh -- /bin/sh -c {shlex.quote(show)}", "-l",
                       f"select={select}", "-l", limits, *many)
     assert site.reaches(job, "FH")["run_count"] == 1
     assert site.output(job).split() == [expected, f"jobid/{job}"] * 2
+
+
+def test_a_task_runs_confined_after_qalter_has_lowered_cput(site):
+    site.configure(SHIPPED)
+    go = WORK / next(site.names)
+    job = site.submit(f"load await {go}; {SHOW_TASK}", "-l", "select=ncpus=1", "-l", "cput=600",
+                      *MANY_VARIABLES)
+    until(lambda: site.job(job)["substate"] == 42, "the job runs")
+    site.as_user("qalter", "-l", "cput=3", job)
+    go.touch()
+    assert site.finished(job)["run_count"] == 1
+    assert site.output(job).split() == ["3", f"jobid/{job}"]
+
+
+def test_a_job_runs_confined_where_cputmult_shrinks_its_limit(site):
+    path = HOMES["node1"] / "mom_priv/config"
+    before = path.read_text()
+    path.write_text(before + "$cputmult 600\n")
+    try:
+        site.configure(SHIPPED)
+        job = site.submit(f"ulimit -t; {SHOW_GROUP}; {SHOW_TASK}", "-l", "select=ncpus=1", "-l",
+                          "cput=1200", *MANY_VARIABLES)
+        assert site.finished(job)["run_count"] == 1
+    finally:
+        path.write_text(before)
+        site.configure(SHIPPED)
+    assert site.output(job).split() == ["2", f"jobid/{job}"] * 2
+
+
+def test_an_interactive_job_runs_confined_and_can_be_suspended(site):
+    site.configure(SHIPPED)
+    note = WORK / next(site.names)
+    keyboard, terminal = os.openpty()
+    with subprocess.Popen(["qsub", "-I", "-S", "/bin/sh", "-l", "select=ncpus=1:mem=50mb", "-l",
+                           "cput=60"], user=USER, group=USER, cwd=WORK, stdin=terminal,
+                          stdout=terminal, env={"PATH": os.environ["PATH"]}) as qsub:
+        os.close(terminal)
+        try:
+            screen = b""
+            while b"$ " not in screen:
+                screen += os.read(keyboard, 4096)
+            os.write(keyboard, f"PATH={os.environ['PATH']}; {{ echo $$; ulimit -t; {SHOW_GROUP};"
+                     f"}} >{note}.new; mv {note}.new {note}\n".encode())
+            until(note.exists, "the shell has answered")
+            [job] = run("qselect").split()
+            shell, *shown = note.read_text().split()
+            assert shown == ["60", f"jobid/{job}"]
+            assert kernel.memory_limits(kernel.group_of(shell))[0] == 50 * MB
+            for signal, frozen in ("suspend", True), ("resume", False):
+                run("qsig", "-s", signal, job)
+                until(lambda: kernel.is_frozen(shell) == frozen, f"the shell obeys {signal}")
+            os.write(keyboard, b"exit\n")
+            assert site.finished(job)["run_count"] == 1
+        finally:
+            qsub.kill()
+            os.close(keyboard)
+    until(lambda: not kernel.groups_named(job), "its group is gone")
+
+
+def test_a_task_runs_confined_when_mom_cannot_start_the_launch_hook(site):
+    """As when PBS_HOME has no room for the hook's input file."""
+    site.configure(SHIPPED)
+    note = WORK / next(site.names)
+    task = f"pbsdsh -- /bin/sh -c '{SHOW_GROUP} >{note} || echo outside >{note}'"
+    job = site.start_job("ncpus=1", f"(load await {note}.go; {task}) &")[0]
+    skipped = f"{job};Internal server error encountered. Skipping hook pbs_cgroups"
+    run("chattr", "+i", HOMES["node1"] / "mom_priv/hooks/tmp")
+    try:
+        Path(f"{note}.go").touch()
+        assert until(lambda: note.exists() and note.read_text()) == f"jobid/{job}\n"
+    finally:
+        run("chattr", "-i", HOMES["node1"] / "mom_priv/hooks/tmp")
+    assert skipped in site.mom_log()
 
 
 def test_a_job_that_cannot_run_is_held_with_its_cause_and_its_owner_can_release_it(site):

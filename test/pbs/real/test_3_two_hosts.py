@@ -72,11 +72,14 @@ def test_a_sister_confines_and_freezes_tasks_under_small_limits(two_hosts):
     until(lambda: not kernel.is_alive(pid), "the task has ended")
 
 
-def test_a_job_that_a_sister_cannot_run_gets_a_user_hold(two_hosts):
+def test_a_job_that_a_sister_cannot_run_gets_a_user_hold_and_the_cause(two_hosts):
     job = two_hosts.submit("true", "-l",
                            "select=ncpus=1:vnode=node1[0]+ncpus=1:vmem=100mb:vnode=node2[0]")
-    assert two_hosts.reaches(job, "H")["Hold_Types"] == "u"
-    assert f"{job};cgplugin: begin failed on node2: vmem of 100 MiB" in two_hosts.mom_log("node1")
+    two_hosts.reaches(job, "H")
+    until(lambda: not list(HOMES["node1"].glob(f"mom_priv/jobs/{job}*")), "the primary is done")
+    held = two_hosts.job(job)
+    assert held["Hold_Types"] == "u"
+    assert held["Variable_List"]["PBS_HOLD_REASON"].startswith("node2: vmem of 100 MiB")
 
 
 def test_a_host_that_the_server_knows_by_its_domain_name_has_one_vnode(two_hosts):
