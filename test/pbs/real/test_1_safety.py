@@ -235,8 +235,9 @@ def test_a_process_limit_and_an_oom_kill_that_ends_the_job_are_in_the_accounting
         assert site.finished(job)["Exit_status"] % 128 == status
         assert words in site.output(job, "e")
         logs = (HOMES["node1"] / "server_priv/accounting").iterdir()
-        [record] = [line for log in logs for line in log.read_text().splitlines()
-                    if f";E;{job};" in line]
+        # OpenPBS's record of a suspension can hold stray bytes.
+        [record] = [line.decode() for log in logs for line in log.read_bytes().splitlines()
+                    if f";E;{job};".encode() in line]
         _, _, _, text = record.split(";")
         fields = dict(word.split("=", 1) for word in shlex.split(text))
         assert json.loads(fields["resources_used.diag_messages"])["node1"].startswith(words)
