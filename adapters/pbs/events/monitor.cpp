@@ -67,7 +67,7 @@ void monitor(const Event &event, const std::string &job, const JobSettings &sett
         try {
             if (duties.v1_freezer && (state & CGP_STATE_FROZEN) != 0)
                 let_killed_processes_die(event, settings, group.get());
-        } catch (const cgp::Error &) { // NOLINT(bugprone-empty-catch): it is tried again
+        } catch (const cgp::Error &) { // it is tried again
         }
         std::this_thread::sleep_for(duties.sample_peak ? adapter::peak_sampling_interval : 200ms);
     }
