@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.20)
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  include(cmake/Compiler.cmake)
+endif()
 project(cgplugin VERSION 1.1.0 LANGUAGES C CXX
         DESCRIPTION "Confines and accounts batch jobs with Linux cgroups")
 
