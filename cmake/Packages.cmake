@@ -1,4 +1,4 @@
-# Debian and RPM packages, one for each component: cpack -G DEB or -G RPM, in the build.
+# Debian packages, one for each component: cpack, in the build. libcgplugin.spec makes the RPMs.
 set(CPACK_PACKAGE_CONTACT "libcgplugin developers" CACHE STRING "The packages' maintainer")
 set(CPACK_PACKAGE_VENDOR libcgplugin)
 set(CPACK_GENERATOR DEB)
@@ -19,39 +19,23 @@ set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libs)
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 
-set(CPACK_RPM_COMPONENT_INSTALL ON)
-set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
-set(CPACK_RPM_PACKAGE_RELOCATABLE OFF)
-set(CPACK_PACKAGE_RELOCATABLE OFF)
-set(CPACK_RPM_SPEC_MORE_DEFINE "%define _build_id_links none")
-# Directories that the system or Slurm owns.
-set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
-  /usr/sbin /usr/libexec /usr/share/man /usr/share/man/man1 /usr/share/man/man5
-  /usr/share/man/man8 /usr/share/bash-completion /usr/share/bash-completion/completions
-  /usr/lib/systemd /usr/lib/systemd/system /usr/${CMAKE_INSTALL_LIBDIR}
-  /usr/${CMAKE_INSTALL_LIBDIR}/cmake /usr/${CMAKE_INSTALL_LIBDIR}/pkgconfig
-  /usr/${CMAKE_INSTALL_LIBDIR}/slurm /usr/${CMAKE_INSTALL_LIBDIR}/security)
-
 set(CPACK_COMPONENTS_ALL "")
-macro(cgp_package component deb_name rpm_name summary)
+macro(cgp_package component name summary)
   string(TOUPPER ${component} upper)
   list(APPEND CPACK_COMPONENTS_ALL ${component})
-  set(CPACK_DEBIAN_${upper}_PACKAGE_NAME ${deb_name})
-  set(CPACK_RPM_${upper}_PACKAGE_NAME ${rpm_name})
+  set(CPACK_DEBIAN_${upper}_PACKAGE_NAME ${name})
   set(CPACK_COMPONENT_${upper}_DESCRIPTION "${summary}")
-  set(CPACK_RPM_${upper}_PACKAGE_SUMMARY "${summary}")
   if(NOT "${component}" STREQUAL "library")
     set(CPACK_DEBIAN_${upper}_PACKAGE_DEPENDS "libcgplugin1 (>= ${PROJECT_VERSION})")
-    set(CPACK_RPM_${upper}_PACKAGE_REQUIRES "libcgplugin >= ${PROJECT_VERSION}")
   endif()
 endmacro()
 
-cgp_package(library libcgplugin1 libcgplugin "The shared library")
-cgp_package(development libcgplugin-dev libcgplugin-devel "Headers, CMake and pkg-config files")
+cgp_package(library libcgplugin1 "The shared library")
+cgp_package(development libcgplugin-dev "Headers, CMake and pkg-config files")
 if(CGP_BUILD_ADAPTERS)
-  cgp_package(tools cgplugin cgplugin "The command-line tools")
-  cgp_package(pbs cgplugin-pbs cgplugin-pbs "The hook for OpenPBS and PBS Professional")
-  cgp_package(pam libpam-cgplugin pam_cgplugin "The PAM module that puts ssh logins into jobs")
+  cgp_package(tools cgplugin "The command-line tools")
+  cgp_package(pbs cgplugin-pbs "The hook for OpenPBS and PBS Professional")
+  cgp_package(pam libpam-cgplugin "The PAM module that puts ssh logins into jobs")
 endif()
 
 # slurmd refuses a plugin that was built for another version.
@@ -59,12 +43,11 @@ get_property(slurm GLOBAL PROPERTY CGP_SLURM_BUILT_FOR)
 if(slurm MATCHES "^([0-9]+\\.[0-9]+)\\.([0-9]+)")
   math(EXPR next_patch "${CMAKE_MATCH_2} + 1")
   set(next ${CMAKE_MATCH_1}.${next_patch})
-  cgp_package(slurm cgplugin-slurm cgplugin-slurm "The cgroup plugin for Slurm ${slurm}")
+  cgp_package(slurm cgplugin-slurm "The cgroup plugin for Slurm ${slurm}")
   string(APPEND CPACK_DEBIAN_SLURM_PACKAGE_DEPENDS ", slurmd (>= ${slurm}), slurmd (<< ${next})")
-  string(APPEND CPACK_RPM_SLURM_PACKAGE_REQUIRES ", slurm-slurmd = ${slurm}")
   # A rebuild for a newer Slurm must count as an upgrade.
   set(CPACK_DEBIAN_PACKAGE_RELEASE 1+slurm${slurm})
-  set(CPACK_RPM_PACKAGE_RELEASE 1.slurm${slurm})
 endif()
 
+set(CPACK_PROJECT_CONFIG_FILE ${CMAKE_CURRENT_LIST_DIR}/RefuseRpm.cmake)
 include(CPack)

@@ -1,4 +1,7 @@
-"""What the Debian and RPM packages hold and depend on. Nothing is installed."""
+"""What the Debian and RPM packages hold and depend on. Nothing is installed.
+
+The Debian packages come from the build. make-rpms has made the RPMs.
+"""
 import fnmatch
 import os
 import re
@@ -59,9 +62,11 @@ class Rpms:
 
 @pytest.fixture(scope="module", params=["DEB", "RPM"])
 def packages(request, tmp_path_factory):
+    if request.param == "RPM":
+        return Rpms(BUILD / "test-rpms")
     folder = tmp_path_factory.mktemp(request.param)
-    output("cpack", "-G", request.param, "--config", BUILD / "CPackConfig.cmake", "-B", folder)
-    return {"DEB": Debs, "RPM": Rpms}[request.param](folder)
+    output("cpack", "-G", "DEB", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
+    return Debs(folder)
 
 
 def test_each_part_is_in_its_own_package(packages):
@@ -101,3 +106,19 @@ def test_the_slurm_plugin_is_tied_to_the_version_of_its_source(packages):
     needs = packages.needs("cgplugin-slurm")
     assert (f"slurm-slurmd = {version}\n" in needs
             or f"slurmd (>= {version}), slurmd (<< " in needs)
+
+
+@pytest.mark.parametrize("packages", ["RPM"], indirect=True)
+def test_the_paths_are_those_of_enterprise_linux(packages):
+    assert "/usr/lib64/libcgplugin.so.1" in packages.files("libcgplugin1")
+    assert [*packages.files("libpam-cgplugin")] == ["/usr/lib64/security/pam_cgplugin.so"]
+    assert [*packages.files("cgplugin-slurm")] == ["/usr/lib64/slurm/cgroup_cgplugin.so"]
+
+
+@pytest.mark.parametrize("packages", ["RPM"], indirect=True)
+def test_what_a_package_needs_of_ours_another_provides(packages):
+    provided = output("rpm", "-qp", "--provides", *packages.paths.values()).split()
+    needed = {word for name in packages.paths for word in packages.needs(name).split()
+              if "cgplugin" in word}
+    assert "libcgplugin.so.1()(64bit)" in needed
+    assert needed <= set(provided)
