@@ -1,0 +1,3 @@
+repo:
+  namespace: cgplugin
+  api: v2.0
