@@ -96,7 +96,7 @@ def test_the_library_depends_on_what_it_loads(packages):
 
 def test_every_other_package_depends_on_the_library(packages):
     for name in packages.paths.keys() - {"libcgplugin1"}:
-        assert re.search(r"libcgplugin1? \(?>= 1\.", packages.needs(name)), name
+        assert re.search(r"libcgplugin(1|\(x86-64\)) \(?>= 1\.", packages.needs(name)), name
 
 
 def test_the_slurm_plugin_is_tied_to_the_version_of_its_source(packages):
