@@ -27,5 +27,6 @@ add_custom_command(OUTPUT ${object} DEPENDS ${source} probe_format.h VERBATIM
   COMMAND_EXPAND_LISTS)
 add_custom_target(cgp_probe DEPENDS ${object})
 add_dependencies(cgp_objects cgp_probe)
+# Link-time optimisation could part the assembler's labels from the code that uses them.
 set_source_files_properties(../libcgplugin/src/probe/load.cpp TARGET_DIRECTORY cgp_objects PROPERTIES
-  OBJECT_DEPENDS ${object} COMPILE_DEFINITIONS CGP_PROBE_OBJECT="${object}")
+  OBJECT_DEPENDS ${object} COMPILE_OPTIONS -fno-lto COMPILE_DEFINITIONS CGP_PROBE_OBJECT="${object}")

@@ -2,6 +2,7 @@
 #include "arguments.hpp"
 
 #include "commands.hpp"
+#include "common/command_line.hpp"
 #include "layout.hpp"
 #include "limit_flags.hpp"
 #include "report_file.hpp"
@@ -11,6 +12,15 @@
 namespace cli {
 namespace {
 
+// A later rule overrides an earlier, whichever of the two flags gave it.
+void take_device_rules(const CLI::App &command, LimitArguments &limits) {
+    std::map<const CLI::Option *, size_t> taken;
+    for (const CLI::Option *option : command.parse_order())
+        if (const bool allow = option->check_lname("allow-device");
+            allow || option->check_lname("deny-device"))
+            limits.device_rules.push_back({allow, option->results().at(taken[option]++)});
+}
+
 // One subcommand, with the flags that several share.
 class Command {
 public:
@@ -18,7 +28,10 @@ public:
             int (*action)(const Arguments &), const char *summary, const char *example)
         : app_(program.add_subcommand(name, summary)), arguments_(arguments) {
         app_->footer(std::string("Example:\n  ") + example);
-        app_->callback([&arguments, action] { arguments.action = action; });
+        app_->callback([app = app_, &arguments, action] {
+            arguments.action = action;
+            take_device_rules(*app, arguments.limits);
+        });
     }
 
     CLI::App *operator->() const { return app_; }
@@ -88,8 +101,8 @@ public:
         choice("--devices-default", limits.devices_default, {"allow", "deny"},
                "What holds for devices that no rule names; default allow");
         last_->group("Devices");
-        add_rule("--allow-device", true, "Allow a device, as in 'c 1:5 rw' or /dev/nvidia0");
-        add_rule("--deny-device", false, "Deny one; a later rule overrides an earlier");
+        add_rule("--allow-device", "Allow a device, as in 'c 1:5 rw' or /dev/nvidia0");
+        add_rule("--deny-device", "Deny one; a later rule overrides an earlier");
         return *this;
     }
 
@@ -108,24 +121,17 @@ private:
                     values.push_back({&flag, count > 0 ? "1" : "0"});
                 },
                 flag.help);
-        CLI::Option *added = app_->add_option(flag.name)->description(flag.help);
-        added->type_name(std::string(flag.form))->each([&](const std::string &text) {
-            values.push_back({&flag, text});
-        });
-        if (flag.is_qualified())
-            added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-        return added;
+        return adapter::add_word_option(*app_, flag.name, flag.is_qualified())
+            ->description(flag.help)
+            ->type_name(std::string(flag.form))
+            ->each([&](const std::string &text) {
+                values.push_back({&flag, text});
+            });
     }
 
-    void add_rule(const char *name, bool allow, const char *help) {
-        auto &rules = arguments_.limits.device_rules;
-        app_->add_option_function<std::string>(
-                name,
-                [&rules, allow](const std::string &text) {
-                    rules.push_back({allow, text});
-                },
-                help)
-            ->trigger_on_parse()
+    void add_rule(const char *name, const char *help) {
+        adapter::add_word_option(*app_, name, true)
+            ->description(help)
             ->type_name("RULE")
             ->group("Devices");
     }
@@ -149,9 +155,8 @@ void add_run(CLI::App &program, Arguments &arguments) {
               "Give the command its own /tmp, /dev/shm and IPC, which end with it")
         .timeout();
     // For the help alone: take_command() has removed these words.
-    run->add_option("COMMAND", "The command and its arguments, after --")
-        ->type_name("")
-        ->expected(0, -1);
+    adapter::take_any_number(
+        run->add_option("COMMAND", "The command and its arguments, after --")->type_name(""));
 }
 
 void add_viewers(CLI::App &program, Arguments &arguments) {
@@ -217,9 +222,8 @@ void add_sweep(CLI::App &program, Arguments &arguments) {
         .json()
         .choice("--scheduler", arguments.scheduler, names,
                 "Whose jobs; default: all below --root, or those of create");
-    sweep->add_option("--keep", arguments.keep, "The jobs that are running")
-        ->type_name("JOB")
-        ->expected(0, -1);
+    adapter::take_any_number(
+        sweep->add_option("--keep", arguments.keep, "The jobs that are running")->type_name("JOB"));
     sweep.option("--keep-from", arguments.keep_file, "FILE",
                  "The same, one a line; - is standard input");
 }
@@ -283,7 +287,7 @@ std::vector<std::string> take_command(CLI::App &run, std::vector<std::string> &w
     size_t at = 1;
     while (at < words.size() && words[at].starts_with('-') && words[at] != "--") {
         const CLI::Option *option = run.get_option_no_throw(words[at]);
-        at += option != nullptr && option->get_expected_min() > 0 ? 2 : 1;
+        at += option != nullptr && option->get_items_expected() > 0 ? 2 : 1;
     }
     const auto ours = words.begin() + static_cast<std::ptrdiff_t>(std::min(at, words.size()));
     const bool separated = ours != words.end() && *ours == "--";
@@ -311,7 +315,7 @@ void discard_reports(const std::vector<std::string> &words, size_t command_lengt
 std::optional<int> parse_arguments(std::vector<std::string> words, Arguments &arguments) {
     CLI::App program("Confine and account batch jobs with Linux cgroups.", "cgplugin");
     program.get_formatter()->column_width(32);
-    program.set_version_flag("--version", std::string("cgplugin ") + cgp_version());
+    adapter::add_version_flag(program, std::string("cgplugin ") + cgp_version());
     program.require_subcommand(0, 1);
     add_run(program, arguments);
     add_viewers(program, arguments);
@@ -329,9 +333,9 @@ std::optional<int> parse_arguments(std::vector<std::string> words, Arguments &ar
     try {
         std::reverse(words.begin(), words.end());
         program.parse(words);
-    } catch (const CLI::Success &request) {
-        return program.exit(request);
     } catch (const CLI::ParseError &mistake) {
+        if (mistake.get_exit_code() == 0) // --help or --version
+            return program.exit(mistake);
         const auto chosen = program.get_subcommands();
         tell(fmt::format("{}; see 'cgplugin {}--help'", mistake.what(),
                          chosen.empty() ? "" : chosen.front()->get_name() + " "));

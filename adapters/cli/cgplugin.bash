@@ -19,7 +19,7 @@ _cgplugin() {
     COMPREPLY=()
     if ((COMP_CWORD == 1)); then
         _cgplugin_offer "$word" < <("$program" --help |
-            sed -n '/^Subcommands:/,/^$/s/^  \([a-z]\+\) .*/\1/p'
+            sed -n '/^Subcommands:/I,/^$/s/^  \([a-z]\+\) .*/\1/p'
             printf '%s\n' --help --version)
         return 0
     fi
@@ -35,12 +35,13 @@ _cgplugin() {
         return 0
     done
 
-    local help
+    # What precedes a long flag in the help. CLI11 2.5 and later align the flags.
+    local help lead='^ \{2,10\}\(-., *\)\?'
     help=$("$program" "$subcommand" --help 2>/dev/null)
     # The placeholder of the flag before the cursor, if it takes a value.
     local value=
     [[ $previous =~ ^--?[a-z-]+$ ]] &&
-        value=$(sed -n "s/^  \(-.,\)\?$previous\(,[a-z-]*\)\? \([^ ]\+\).*/\3/p" <<<"$help")
+        value=$(sed -n "s/$lead$previous\(, *[a-z-]*\)\? \([^ ]\+\).*/\3/p" <<<"$help")
     case $value in
     FILE | PATH | RULE) compopt -o default 2>/dev/null ;;
     SIGNAL) _cgplugin_offer "${word^^}" < <(compgen -A signal | sed -n 's/^SIG\([A-Z0-9]*\)$/\1/p') ;;
@@ -48,7 +49,7 @@ _cgplugin() {
     ?*) ;;
     *)
         if [[ $word == -* ]]; then
-            _cgplugin_offer "$word" < <(sed -n 's/^  \(-.,\)\?\(--[a-z-]\+\).*/\2/p' <<<"$help")
+            _cgplugin_offer "$word" < <(sed -n "s/$lead\(--[a-z-]\+\).*/\2/p" <<<"$help")
         elif [[ $subcommand != create && $help == *$'\n  JOB '* ]]; then
             # Bash ends a word at the colon of "slurm:1234".
             local typed=${COMP_LINE:0:COMP_POINT}

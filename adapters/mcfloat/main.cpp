@@ -1,5 +1,6 @@
 // The command line.
 #include "base/files.hpp"
+#include "common/command_line.hpp"
 #include "mcfloat/check.hpp"
 #include "mcfloat/simulate/command.hpp"
 #include "mcfloat/status.hpp"
@@ -106,7 +107,7 @@ void add_run_options(CLI::App &app, Arguments &arguments) {
 }
 
 void define(CLI::App &app, Arguments &arguments) {
-    app.set_version_flag("--version", "mcfloat " MCFLOAT_VERSION);
+    adapter::add_version_flag(app, "mcfloat " MCFLOAT_VERSION);
     app.require_subcommand(0, 1);
     add_run_options(app, arguments);
     add_run_options(*app.add_subcommand("run", "Move nodes between the pools (the default)"),

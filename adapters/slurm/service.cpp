@@ -12,6 +12,7 @@
 #include <algorithm>
 #include <array>
 #include <unistd.h>
+#include <utility>
 
 namespace adapter::slurm {
 namespace {

@@ -1,7 +1,7 @@
 // The workloads as the fewest system calls that do them: no lock, no check, no parsing.
 #include "bench.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <csignal>

@@ -2,7 +2,7 @@
 // removal, and single files instead of cgroup_get_cgroup, which reads them all.
 #include "bench.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <libcgroup.h>
 
 #include <array>

@@ -25,10 +25,10 @@ def complete(line):
 @pytest.mark.parametrize("subcommand", SUBCOMMANDS)
 def test_subcommand_has_an_example_a_manual_entry_and_completion(subcommand):
     text = cgplugin(subcommand, "--help").stdout
-    assert f"Example:\n  cgplugin {subcommand}" in text
+    assert re.search(f"Example:\n *cgplugin {subcommand}", text)
     manual = (SOURCE / "cgplugin.1").read_text().replace("\\-", "-")
     assert f".SS {subcommand}\n" in manual
-    flags = set(re.findall(r"^  (?:-.,)?(--[a-z-]+)", text, re.MULTILINE))
+    flags = set(re.findall(r"^ {2,10}(?:-., *)?(--[a-z-]+)", text, re.MULTILINE))
     assert "--root" in flags
     assert flags <= set(re.findall(r"--[a-z-]+", manual))
     assert set(complete(f"cgplugin {subcommand} --")) == flags
@@ -91,7 +91,7 @@ def test_run_without_a_command_says_how_to_give_one():
 
 
 @pytest.mark.parametrize("line, status, cause", [
-    ("", 2, "Subcommands"),
+    ("", 2, "Run a command confined"),
     ("frobnicate", 2, "frobnicate"),
     ("freeze", 2, "JOB"),
     ("which me", 2, "me"),

@@ -1,6 +1,6 @@
 #include "guest.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sys/stat.h>
 #include <sys/sysmacros.h>

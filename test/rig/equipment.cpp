@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/fs.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
@@ -13,6 +12,8 @@
 #include <sys/swap.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
+// Before glibc 2.36, it must follow sys/mount.h.
+#include <linux/fs.h>
 
 #include <cstdio>
 

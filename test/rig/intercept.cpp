@@ -17,6 +17,8 @@
 namespace rig {
 namespace {
 
+#ifdef SECCOMP_USER_NOTIF_FLAG_CONTINUE
+
 // Filters the calling thread, and returns the descriptor on which its calls arrive.
 int divert_calls() {
     std::vector<sock_filter> code{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
@@ -45,6 +47,17 @@ void answer(int listener, const std::function<int(const SystemCall &)> &decide) 
     response.flags = response.error == 0 ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0;
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
+
+#else // Enterprise Linux 8
+
+int divert_calls() {
+    errno = ENOSYS;
+    return -1;
+}
+
+void answer(int /*listener*/, const std::function<int(const SystemCall &)> & /*decide*/) {}
+
+#endif
 
 } // namespace
 

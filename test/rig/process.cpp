@@ -13,6 +13,10 @@
 #include <stdexcept>
 #include <utility>
 
+#ifndef SYS_pidfd_open // Enterprise Linux 8
+#define SYS_pidfd_open 434
+#endif
+
 namespace rig {
 namespace {
 

@@ -1,4 +1,5 @@
 #include "base/files.hpp"
+#include "common/command_line.hpp"
 #include "tool/explanation.hpp"
 #include "tool/install.hpp"
 
@@ -52,7 +53,7 @@ CLI::App *add_qmgr_command(CLI::App &app, const char *name, const char *help,
 
 int run(int argc, char **argv) {
     CLI::App app("libcgplugin's cgroup hook for PBS", "cgplugin-pbs");
-    app.set_version_flag("--version", std::string("cgplugin-pbs ") + cgp_version());
+    adapter::add_version_flag(app, std::string("cgplugin-pbs ") + cgp_version());
     app.require_subcommand(1);
 
     pbs::ExplainOptions explain;

@@ -79,7 +79,7 @@ bool takes_lruvec(const btf *kernel, const char *function) {
 
 // The name of the program that fits this kernel, and of the one that does not.
 std::pair<const char *, const char *> choose_counter() {
-    btf *const loaded = btf__load_vmlinux_btf();
+    btf *const loaded = btf__parse_raw("/sys/kernel/btf/vmlinux");
     if (libbpf_get_error(loaded) != 0)
         throw Error(CGP_E_UNSUPPORTED, "the kernel has no BTF, which the memory probe needs",
                     "boot one that was built with CONFIG_DEBUG_INFO_BTF");

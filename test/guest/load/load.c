@@ -77,6 +77,10 @@ static void need(int success, const char *what) {
         refuse(strerror(errno), what);
 }
 
+#if !__GLIBC_PREREQ(2, 32) /* Enterprise Linux 8 */
+#define strerrorname_np strerror
+#endif
+
 static void report(const char *action, int success) {
     printf("%s: %s\n", action, success ? "ok" : strerrorname_np(errno));
 }

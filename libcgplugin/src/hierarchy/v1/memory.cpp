@@ -90,14 +90,16 @@ void sample_stat(std::string_view stat, Sample &sample) {
     sample.set(CGP_STAT_MAJOR_FAULTS, field(stat, "total_pgmajfault"));
 }
 
-// Charges are made in batches, so a peak can stop this far short of the limit.
-constexpr uint64_t charge_batch = 2 * MiB;
+// Charges are made in batches of up to 64 pages, so a peak can stop this far short of the limit.
+uint64_t charge_batch() {
+    return std::max(2 * MiB, 64 * page_sizes().base);
+}
 
 void sample_limit_hits(Source &source, Sample &sample) {
     const auto memsw_hits = source.number("memory.memsw.failcnt");
     // Many kernels leave that at 0. The hits are then unknown, once the limit has been reached.
     if (memsw_hits == 0U &&
-        source.number(memsw_peak_file).value_or(0) + charge_batch >=
+        source.number(memsw_peak_file).value_or(0) + charge_batch() >=
             parse_kernel_limit(source.read(memsw_limit_file)).value_or(CGP_UNLIMITED))
         return;
     sample.add(CGP_STAT_MEMORY_LIMIT_HITS, source.number("memory.failcnt"));
@@ -246,7 +248,7 @@ public:
 
     bool peak_reached_limit(const Dir &dir) const override {
         const auto reached = [&](const char *peak, const char *limit) {
-            return dir.read_number(peak).value_or(0) + charge_batch >=
+            return dir.read_number(peak).value_or(0) + charge_batch() >=
                    dir.read_limit(limit).value_or(CGP_UNLIMITED);
         };
         return reached(peak_file, limit_file) || reached(memsw_peak_file, memsw_limit_file);
