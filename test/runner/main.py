@@ -33,7 +33,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--kernel", default="", choices=image.KERNELS, help="run only on that release's kernel")
     add("-k", default="", metavar="TEXT", dest="pattern", help="only tests with this in their name")
     add("--with", action="append", default=[], type=named_folder, metavar="NAME=DIR", dest="given",
-        help="openpbs=DIR: an OpenPBS installation; slurm-RELEASE=DIR: a Slurm source tree")
+        help="openpbs=DIR: an OpenPBS installation; slurm-RELEASE=DIR: a Slurm source tree; "
+        "libbpf=DIR, cli11=DIR: the installations for Enterprise Linux 8's tool set")
     add("-D", action="append", default=[], metavar="NAME=VALUE", dest="definitions",
         help="for CMake")
     add("--no-build", action="store_true", help="test the build as it is")
