@@ -90,6 +90,19 @@ def test_a_first_plugin_goes_beside_slurms_own_at_debians_paths(node):
     assert is_plugin(plugins / "cgroup_cgplugin.so", "cgplugin")
 
 
+def test_a_slurm_beside_the_usual_one_gets_a_plugin_of_its_own(node):
+    stock_name = node.usr / LIBDIR / "cgplugin/slurm-stock-names/cgroup_v2.so"
+    stock_name.parent.mkdir()
+    stock_name.write_bytes(OLD)
+    other = node.folder / "opt/slurm"
+    shutil.copytree(node.usr / "sbin", other / "sbin")
+    shutil.copytree(node.plugins, other / "lib/slurm", ignore=shutil.ignore_patterns("cgroup_*"))
+    done = node.rebuild("--slurmd", other / "sbin/slurmd", TREE)
+    assert done.returncode == 0, done.stdout
+    assert is_plugin(other / "lib/slurm/cgroup_cgplugin.so", "cgplugin")
+    assert node.plugin.read_bytes() == stock_name.read_bytes() == OLD
+
+
 def test_the_source_of_another_micro_release_is_refused(node):
     (node.usr / "sbin/slurmd").write_text(f"#!/bin/sh\necho slurm-wlm {VERSION}1\n")
     assert f"is Slurm {VERSION}, but {node.usr}/sbin/slurmd is {VERSION}1" in node.refusal(TREE)
