@@ -298,7 +298,10 @@ def keep_a_sisters_reason(job: "Any") -> None:
     def reason(server: "Any") -> "List[str]":
         return [text(server.job(job.id).Variable_List["PBS_HOLD_REASON"])]
 
-    if on_primary_host(job) and "+" in text(job.exec_vnode):
+    # Mom waits meanwhile, so a job on the NUMA vnodes of one host must not ask.
+    hosts = {chunk.lstrip("(").split(":")[0].split("[")[0]
+             for chunk in text(job.exec_vnode).split("+")}
+    if on_primary_host(job) and len(hosts) > 1:
         for found in ask_server(reason, SERVER_TIMEOUT) or []:
             job.Variable_List["PBS_HOLD_REASON"] = found
 
