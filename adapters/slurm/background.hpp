@@ -12,7 +12,7 @@ namespace adapter::slurm {
 template <class Work>
 std::thread in_background(const char *what, Work work) {
     const cgp::SignalsBlocked inherited; // they are meant for Slurm's threads
-    return std::thread([what, work] { attempt(what, work); });
+    return std::thread([what, work = std::move(work)] { attempt(what, work); });
 }
 
 } // namespace adapter::slurm

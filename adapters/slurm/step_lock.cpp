@@ -27,8 +27,8 @@ std::string lock_name(const StepId &id) {
 
 std::optional<StepId> parse_lock_name(std::string_view name) {
     std::string_view rest = name.substr(std::min(format_prefix.size(), name.size()));
-    const StepId id{take_number(rest), take_number(rest), std::string(cgp::take_until(rest, '.')),
-                    std::string(cgp::take_until(rest, '.'))};
+    StepId id{take_number(rest), take_number(rest), std::string(cgp::take_until(rest, '.')),
+              std::string(cgp::take_until(rest, '.'))};
     if (id.job_group.empty() || id.step.empty() || lock_name(id) != name)
         return std::nullopt;
     return id;

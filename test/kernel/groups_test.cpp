@@ -270,6 +270,7 @@ TEST_CASE("threads share a context and its groups", "[groups][threads][long]") {
     Names failures(4);
     {
         std::vector<std::jthread> threads;
+        threads.reserve(failures.size());
         for (size_t number = 0; number < failures.size(); number++)
             threads.emplace_back([&, number] {
                 try {

@@ -21,6 +21,8 @@ namespace {
 // Mom waits for the hook's pipes to close, and other events for its locks.
 void close_descriptors_except(const std::vector<int> &kept) {
     const int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    if (null < 0)
+        throw cgp::file_error(errno, "open", "/dev/null");
     for (int stream = 0; stream < 3; ++stream)
         dup2(null, stream);
     for (const std::string &name : cgp::names_in("/proc/self/fd"))
