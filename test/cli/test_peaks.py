@@ -1,5 +1,6 @@
 """The memory that `run` reports for ordinary programs, and jobs that starve or leave some."""
 import json
+import re
 import subprocess
 from pathlib import Path
 
@@ -69,7 +70,9 @@ def test_doctor_says_how_peaks_are_had_and_why():
     hidden = "mount -t tmpfs none /sys/kernel/btf; mount -t bpf none /sys/fs/bpf; exec $0 doctor"
     found = subprocess.run(["unshare", "-m", "sh", "-ec", hidden, PROGRAM], capture_output=True,
                            text=True).stdout
-    assert "warning  memory_peaks    upper bounds" in found and "the kernel has no BTF" in found
+    has_peak = MODE != "v2" or Path("/sys/fs/cgroup/system.slice/memory.peak").exists()
+    assert f"warning  memory_peaks    {'upper bounds' if has_peak else 'sampled'}" in found
+    assert "the kernel has no BTF" in found
 
 
 @pytest.mark.any_version
@@ -77,8 +80,9 @@ def test_shared_memory_that_a_job_leaves_shows_in_its_summary_the_doctor_and_the
     left = Path("/dev/shm/left-by-a-job")
     try:
         summary = cgplugin("run", "--", LOAD, "write", left, "80M").stderr
-        assert "80 MiB of shared memory is left behind" in summary
-        until(lambda: 80 * MIB <= data("metrics")["memory_left_bytes"] < 90 * MIB, "it is counted")
+        # Old kernels keep a batch of pages for each CPU out of memory.stat.
+        assert re.search(r"\b(80|79\.[5-9]) MiB of shared memory is left behind", summary)
+        until(lambda: 79.5 <= data("metrics")["memory_left_bytes"] / MIB < 90, "it is counted")
         assert "\ncgplugin_memory_left_bytes 8" in cgplugin("metrics").stdout
         assert "warning  shared_memory " in cgplugin("doctor", status=None).stdout
     finally:
