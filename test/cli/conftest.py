@@ -2,20 +2,8 @@ import os
 import subprocess
 
 import pytest
+from default_run import pytest_collection_modifyitems, pytest_configure  # noqa: F401
 from tool import LOAD, MODE, cgplugin, data, proceed, uproot
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "more: left out of the default run")
-    config.addinivalue_line("markers", "any_version: the default run has it on v2 only")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if MODE != "v2" and (item.get_closest_marker("any_version")
-                             or item.path.name == "test_doctor_slurm.py"):
-            item.add_marker("more")
 
 
 @pytest.fixture(scope="session")

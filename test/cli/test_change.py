@@ -87,7 +87,7 @@ def test_oom_kill_all_can_be_added_to_a_run(start):
     assert process.wait(DEADLINE) == 137
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_a_group_that_create_accepts_is_listed_and_can_be_kept(job):
     names = ["cgplugin-run-x", " a", "[b]", "c d"]
     for name in names:
@@ -109,7 +109,7 @@ def test_a_device_policy_is_replaced_only_with_its_default(job):
         "open: ok\nopen: EPERM\n")
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_an_unset_shell_variable_harms_no_job(job):
     process = job("a")
     cgplugin("destroy", "a/", status=1)
@@ -118,7 +118,7 @@ def test_an_unset_shell_variable_harms_no_job(job):
     assert not has_ended(process.pid)
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_a_frozen_job_takes_its_signal_only_once_thawed(job, start):
     job("a")
     shell = start("sh", "-c", "trap 'exit 5' USR1; read x; echo ready; read x")
@@ -133,7 +133,7 @@ def test_a_frozen_job_takes_its_signal_only_once_thawed(job, start):
     assert shell.wait(DEADLINE) == 5
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_kill_takes_a_whole_attached_session_and_leaves_the_group(job, start):
     job("a")
     leader = start(LOAD, "forks", "2", "pause", start_new_session=True)
@@ -182,7 +182,7 @@ def results(*words, **options):
             for orphan in data("sweep", *words, **options)["orphans"]}
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_sweep_destroys_only_old_groups_that_are_not_kept(job):
     kept, orphan = job("kept"), job("orphan")
     assert results("--keep", "kept", "--grace", "1000") == {"orphan": "too_young"}
@@ -216,7 +216,7 @@ def test_sweep_takes_the_list_of_one_slurmd_for_no_other(roots):
     assert results("--root", SLURM, *words) == {} and cgroups_named("job_2")
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_sweep_keeps_array_tasks_and_components_by_slurms_names(roots, tmp_path):
     roots.append(SLURM)
     for number in 20, 21, 31:

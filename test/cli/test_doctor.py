@@ -66,7 +66,7 @@ def test_a_controller_that_the_host_has_and_the_root_lacks_is_named(roots):
     assert "warning  delegation" in text and "/partial/inner is not given io\n" in text
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_leftovers_and_awkward_neighbours_are_named(roots, start, tmp_path):
     roots += ["/slurmstepd.scope", "/pbs_jobs.service"]
     plant("/slurmstepd.scope/job_7", start(LOAD, "pause").pid)
@@ -123,7 +123,7 @@ def test_the_slurm_plugin_must_exist_and_match_slurmd(tmp_path):
         findings(1, conf)["slurm_plugin"]
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_a_slurm_that_asks_for_no_limits_fails(tmp_path):
     (tmp_path / "slurm.conf").write_text("TaskPlugin=task/affinity\n")
     assert "TaskPlugin=task/cgroup" in findings(1, tmp_path / "slurm.conf")["slurm_settings"]

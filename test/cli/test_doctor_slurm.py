@@ -2,7 +2,10 @@
 import subprocess
 from pathlib import Path
 
+import pytest
 from test_doctor import findings
+
+pytestmark = pytest.mark.more_on_v1
 
 
 def test_the_slurm_plugins_options_are_checked(tmp_path):

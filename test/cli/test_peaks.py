@@ -40,7 +40,7 @@ def test_everyday_peaks_are_never_too_low_without_the_probe(name, tmp_path):
     assert "peak memory at most " in summary
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_the_summary_has_the_resident_peak(tmp_path):
     index = f"/scratch/{tmp_path.name}"
     subprocess.run([LOAD, "direct", index, "40M"], check=True)
@@ -64,7 +64,7 @@ def test_a_starving_job_shows_in_ls_and_is_told_at_its_end(tmp_path):
         assert "memory_starved: The job " in process.stderr.read()
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_doctor_says_how_peaks_are_had_and_why():
     assert "ok       memory_peaks    exact: " in cgplugin("doctor", status=None).stdout
     hidden = "mount -t tmpfs none /sys/kernel/btf; mount -t bpf none /sys/fs/bpf; exec $0 doctor"
@@ -75,7 +75,7 @@ def test_doctor_says_how_peaks_are_had_and_why():
     assert "the kernel has no BTF" in found
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_shared_memory_that_a_job_leaves_shows_in_its_summary_the_doctor_and_the_metrics():
     left = Path("/dev/shm/left-by-a-job")
     try:
@@ -90,7 +90,7 @@ def test_shared_memory_that_a_job_leaves_shows_in_its_summary_the_doctor_and_the
     until(lambda: data("metrics")["memory_left_bytes"] < 10 * MIB, "it has gone")
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_metrics_that_cannot_be_collected_leave_no_old_file(tmp_path):
     output = tmp_path / "jobs.prom"
     cgplugin("metrics", "--output", output)

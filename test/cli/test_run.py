@@ -59,14 +59,14 @@ def test_cpus_and_pids_hold(run):
     assert done.report["verdict"] == "pids_limit"
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_a_cpu_share_throttles(run):
     report = run(["--cpu-quota", "20%", "--cpu-period", "50000"], "burn 0.3").report
     assert report["stats"]["cpu_throttled_periods"] > 0
     assert report["wall_usec"] > 1_000_000
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_a_disk_rate_slows_writes(run):
     report = run(["--io-write-bps", "/dev/vdb=1M"], "direct /scratch/slow 2M").report
     assert report["stats"]["io_write_bytes"] >= 2 * MIB
@@ -87,7 +87,7 @@ def test_what_the_command_leaves_running_is_killed():
     assert has_ended(int(done.stdout))
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_input_output_and_arguments_pass_unchanged():
     words = ["[a,b]", "--memory", "", "--", "ls", "++"]
     done = cgplugin("run", "-q", "sh", "-c", 'cat; printf "<%s>" "$@"; echo oops >&2; '
@@ -96,7 +96,7 @@ def test_input_output_and_arguments_pass_unchanged():
     assert done.stderr == "oops\n"
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_a_command_that_cannot_start_has_a_shells_status():
     assert "no-such-program" in cgplugin("run", "--", "no-such-program", status=127).stderr
     cgplugin("run", "--", "/etc/passwd", status=126)
@@ -160,7 +160,7 @@ def test_a_user_can_confine_a_command():
     subprocess.run(["systemctl", "stop", "user@1000.service"], check=True)
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_closed_standard_descriptors_do_not_spoil_the_report(tmp_path):
     subprocess.run(["sh", "-c", '"$0" run --report "$1" -- true <&- >&- 2>&-', PROGRAM,
                     tmp_path / "report"], check=True)

@@ -70,7 +70,7 @@ def test_a_signal_ends_the_command_and_the_group_is_removed(paused):
 
 
 @pytest.mark.parametrize("name", ["INT", "QUIT", "SEGV", "PIPE", "KILL", "RTMIN"])
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_it_dies_of_the_signal_that_killed_the_command_and_dumps_no_core(tmp_path, name):
     number = signal.Signals["SIG" + name]
     cgplugin("run", "--root", "/made", "--report", "report", "--", "sh", "-c",
@@ -101,7 +101,7 @@ def test_every_signal_arrives_once_however_it_is_addressed(start):
 @pytest.mark.parametrize("target, name", [("run", "TSTP"), ("run", "TTIN"), ("group", "TSTP"),
                                           ("group", "STOP"), ("command", "TTOU"),
                                           ("command", "STOP")])
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_it_stops_and_continues_with_the_command(paused, target, name):
     number = signal.Signals["SIG" + name]
     pids = {"run": paused.pid, "group": -paused.pid, "command": paused.child}
@@ -117,7 +117,7 @@ def test_it_stops_and_continues_with_the_command(paused, target, name):
         until(lambda: process_state(paused.child) == process_state(paused.pid) == "S", pause=0.02)
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_it_ends_when_the_stopped_command_is_killed(paused):
     os.kill(paused.child, signal.SIGSTOP)
     assert next_change(paused) == signal.SIGSTOP
@@ -126,7 +126,7 @@ def test_it_ends_when_the_stopped_command_is_killed(paused):
     assert all(map(has_ended, paused.witnesses))
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_ctrl_c_ends_a_shell_loop():
     loop = f"for round in 1 2; do {PROGRAM} run -q -- {LOAD} ready pause; done"
     with Terminal("bash", "-c", loop) as terminal:
@@ -135,7 +135,7 @@ def test_ctrl_c_ends_a_shell_loop():
         assert terminal.process.wait(DEADLINE) == -signal.SIGINT
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_a_shell_can_suspend_it_and_move_it_between_background_and_foreground():
     with Terminal("bash", "--norc", "-ib") as terminal:
         terminal.type(f"{PROGRAM} run -q -- {LOAD} say go$? input say got$? exit 7\n")
@@ -154,7 +154,7 @@ def test_a_shell_can_suspend_it_and_move_it_between_background_and_foreground():
 
 @pytest.mark.parametrize("script", ["exec {}",
                                     pytest.param("trap : TERM; {}", marks=pytest.mark.more)])
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_after_sigterm_a_stuck_command_is_given_up_at_the_timeout(start, tmp_path, script):
     with frozen_disk() as folder:
         process = start_run(start, "--timeout", "1", "--report", tmp_path / "report", "sh", "-c",
@@ -178,7 +178,7 @@ def test_after_sigterm_a_command_may_take_longer_than_the_timeout_to_end(start):
     assert process.wait(DEADLINE) == 5
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_a_private_tmp_ends_with_the_command(tmp_path):
     segments = subprocess.check_output(["ipcs", "-m"])
     script = "ls -A /tmp /dev/shm; touch /tmp/left /dev/shm/left; ipcmk -M 4096 >/dev/null"
@@ -189,7 +189,7 @@ def test_a_private_tmp_ends_with_the_command(tmp_path):
     assert json.loads((tmp_path / "report").read_text())["exit_code"] == 0
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_ctrl_c_arrives_once():
     with Terminal(PROGRAM, "run", "-q", "--", "python3", "-IS", "-c", SENDERS) as terminal:
         terminal.expect("ready")
@@ -204,7 +204,7 @@ def test_ctrl_c_arrives_once():
         assert terminal.process.wait(DEADLINE) == 0
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_ctrl_c_reaches_a_command_that_left_the_process_group():
     with Terminal(PROGRAM, "run", "--", "setsid", LOAD, "ready", "pause") as terminal:
         terminal.expect("ready")
@@ -212,7 +212,7 @@ def test_ctrl_c_reaches_a_command_that_left_the_process_group():
         assert terminal.process.wait(DEADLINE) == -signal.SIGINT
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_a_hangup_reaches_the_command():
     with Terminal(PROGRAM, "run", "--", LOAD, "ready", "pause") as terminal:
         terminal.expect("ready")
@@ -220,7 +220,7 @@ def test_a_hangup_reaches_the_command():
         assert terminal.process.wait(DEADLINE) == -signal.SIGHUP
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_ignored_signals_stay_ignored_and_the_status_survives():
     def ignore():
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
@@ -255,7 +255,7 @@ def test_killing_it_kills_the_command_and_leaves_nothing(paused):
     assert cgroups_named("cgplugin-run-") == []
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_the_command_starts_with_the_callers_signal_mask():
     def block():
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR2, signal.SIGRTMAX})
@@ -266,7 +266,7 @@ def test_the_command_starts_with_the_callers_signal_mask():
     assert cgplugin("run", "-q", "--", *show, preexec_fn=block).stdout == bare
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_the_job_of_a_run_that_is_killed_with_its_helpers_is_found_and_can_be_destroyed(paused):
     name = f"run:{paused.pid}"
     assert cgplugin("which", paused.child).stdout == name + "\n"

@@ -39,7 +39,7 @@ def test_ls_shows_the_jobs_of_every_layout_to_any_user(roots, start):
     assert "in no job" in cgplugin("which", 1, status=1).stderr
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_a_job_named_by_its_sluid_is_known_by_its_number(roots, start, tmp_path):
     roots.append("/slurmstepd.scope")
     (tmp_path / "slurmstepd").symlink_to("/bin/cat")
@@ -49,7 +49,7 @@ def test_a_job_named_by_its_sluid_is_known_by_its_number(roots, start, tmp_path)
     assert data("show", "sBG5MANW0JX200")["name"] == "slurm:41"
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_show_describes_the_callers_job_to_its_owner(job, start):
     job("mine", "--memory", "64M", "--cpus", "1", "--cpu-quota", "50%", load="anon 16M")
     cgplugin("create", "mine/step")
@@ -65,7 +65,7 @@ def test_show_describes_the_callers_job_to_its_owner(job, start):
     assert "not inside a job" in cgplugin("show", status=1).stderr
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_top_sets_use_against_the_grant(job):
     job("idle", "--memory", "64M", load="anon 16M")
     job("busy", "--cpu-quota", "30%", load="ready burn 1000")
@@ -77,7 +77,7 @@ def test_top_sets_use_against_the_grant(job):
     assert (busy["cpu_wait"] is None) == (MODE == "v1")
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_top_sorts_on_a_key_and_restores_the_terminal(job):
     job("a")
     job("b", load="anon 16M")
@@ -93,7 +93,7 @@ def test_top_sorts_on_a_key_and_restores_the_terminal(job):
         assert termios.tcgetattr(terminal.slave)[3] & termios.ECHO
 
 
-@pytest.mark.any_version
+@pytest.mark.more_on_v1
 def test_metrics_replace_their_file_and_escape_names(job, tmp_path):
     job('odd"\\name', "--memory", "64M", load="anon 16M")
     file = tmp_path / "jobs.prom"

@@ -3,21 +3,10 @@ import faulthandler
 import gc
 
 import pytest
+from default_run import pytest_collection_modifyitems, pytest_configure  # noqa: F401
 
 import pbs_kernel as kernel
 from mom import Mom
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "more: left out of the default run, for time")
-    config.addinivalue_line("markers", "more_on_v1: in the default run on cgroup v2 only")
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.get_closest_marker("more_on_v1") and not kernel.V2:
-            item.add_marker(pytest.mark.more)
 
 
 @pytest.fixture(scope="session")
