@@ -6,16 +6,20 @@
 namespace cli {
 namespace {
 
-constexpr uint32_t table_sample = CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY;
+Detail table_detail() {
+    return overview(CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY,
+                    {CGP_LIMIT_MEMORY_MAX_BYTES, CGP_LIMIT_CPUS});
+}
 
 // `depth` counts the levels below `parent` that are to be shown.
-std::vector<Reading> read_children(const Tree &tree, const Reading &parent, uint32_t sample,
+std::vector<Reading> read_children(const Tree &tree, const Reading &parent, Detail detail,
                                    unsigned depth) {
     std::vector<Target> targets;
     targets.reserve(parent.children.size());
     for (const std::string &name : parent.children)
         targets.push_back({parent.target.job, cgp::join(parent.target.path, name)});
-    return read_all(tree, targets, {sample, depth > 1});
+    detail.children = depth > 1;
+    return read_all(tree, targets, detail);
 }
 
 Row row_of(const std::string &label, Style style, const Reading &reading) {
@@ -35,7 +39,9 @@ Row row_of(const std::string &label, Style style, const Reading &reading) {
 
 void add_child_rows(const Tree &tree, const Reading &parent, unsigned depth,
                     const std::string &indent, std::vector<Row> &rows) {
-    const auto children = read_children(tree, parent, table_sample, depth);
+    if (parent.children.empty())
+        return;
+    const auto children = read_children(tree, parent, table_detail(), depth);
     for (const Reading &child : children) {
         const bool last = &child == &children.back();
         const std::string_view name = cgp::last_of(child.target.path);
@@ -51,8 +57,8 @@ void write_list(cgp::json::Writer &out, const Tree &tree, const std::vector<Read
     for (const Reading &reading : readings) {
         write_reading(out.begin_object(), reading);
         if (depth > 0)
-            write_list(out.key("children"), tree,
-                       read_children(tree, reading, CGP_SAMPLE_ALL, depth), depth - 1);
+            write_list(out.key("children"), tree, read_children(tree, reading, {}, depth),
+                       depth - 1);
         out.end();
     }
     out.end();
@@ -63,8 +69,9 @@ void write_list(cgp::json::Writer &out, const Tree &tree, const std::vector<Read
 int ls_command(const Arguments &arguments) {
     const Tree tree(arguments.root,
                     arguments.json ? uint32_t{CGP_CONTROLLERS_DEFAULT} : table_controllers);
-    const auto jobs = read_jobs(
-        tree, {arguments.json ? uint32_t{CGP_SAMPLE_ALL} : table_sample, arguments.depth > 0});
+    Detail detail = arguments.json ? Detail() : table_detail();
+    detail.children = arguments.depth > 0;
+    const auto jobs = read_jobs(tree, detail);
     if (arguments.json) {
         auto out = json_document();
         write_list(out.key("jobs"), tree, jobs, arguments.depth);

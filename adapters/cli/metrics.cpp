@@ -78,6 +78,15 @@ std::string exposition(const std::vector<Reading> &readings, std::optional<uint6
     return text;
 }
 
+Detail exposition_detail() {
+    std::vector<uint32_t> limits{CGP_LIMIT_CPUS, CGP_LIMIT_CPU_QUOTA_USEC,
+                                 CGP_LIMIT_CPU_PERIOD_USEC};
+    for (const LimitFlag &flag : limit_flags())
+        if (flag.metric != nullptr)
+            limits.push_back(flag.key);
+    return overview(CGP_SAMPLE_ALL, std::move(limits));
+}
+
 std::string as_json(const std::vector<Reading> &jobs, std::optional<uint64_t> left) {
     auto out = json_document();
     out.member("memory_left_bytes", left).key("jobs").begin_array();
@@ -91,7 +100,7 @@ std::string as_json(const std::vector<Reading> &jobs, std::optional<uint64_t> le
 int metrics_command(const Arguments &arguments) {
     const auto collect = [&] {
         const Tree tree(arguments.root);
-        const auto jobs = read_jobs(tree);
+        const auto jobs = read_jobs(tree, arguments.json ? Detail() : exposition_detail());
         const auto left = left_shared_memory(tree);
         if (arguments.json)
             return as_json(jobs, left);

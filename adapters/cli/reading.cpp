@@ -7,8 +7,7 @@
 namespace cli {
 namespace {
 
-void add_limits(cgp_group *group, std::vector<Limit> &all) {
-    const Limits limits = read_limits(group);
+void add_limits(const Limits &limits, std::vector<Limit> &all) {
     Limit limit{};
     for (size_t at = 0; cgp_limits_at(limits.get(), at, &limit.key, &limit.qualifier) == CGP_OK;
          ++at) {
@@ -42,16 +41,16 @@ bool is_suspended(const Tree &tree, const Reading &reading) {
            scheduler_of(*job).is_suspended(tree, *job);
 }
 
-void add_part(const Tree &tree, cgp_group *group, Detail detail, Reading &reading) {
+void add_part(const Tree &tree, cgp_group *group, const Detail &detail, Reading &reading) {
     uint32_t state = 0;
     call(cgp_group_state, group, &state);
     reading.state |= state;
     if (reading.pids.empty() && (state & CGP_STATE_POPULATED) != 0)
-        reading.pids = pids_or_none(group);
+        reading.pids = pids_or_none(group, detail.pids);
     if (detail.children && reading.samples.empty())
         reading.children = children_of(group);
-    add_limits(group, reading.limits);
-    reading.samples.push_back(read_stats(group, detail.sample));
+    add_limits(read_limits(group, 0, detail.limits), reading.limits);
+    reading.samples.push_back(adapter::sample(group, detail.sample));
     reading.time = std::chrono::steady_clock::now();
     add_verdict(tree, group, reading);
 }
@@ -169,7 +168,7 @@ const char *Reading::state_name() const {
     return (state & CGP_STATE_POPULATED) != 0 ? "running" : "empty";
 }
 
-std::optional<Reading> read_target(const Tree &tree, const Target &target, Detail detail) {
+std::optional<Reading> read_target(const Tree &tree, const Target &target, const Detail &detail) {
     Reading reading{target};
     try {
         for (const Target &part : target.parts())
@@ -187,7 +186,8 @@ std::optional<Reading> read_target(const Tree &tree, const Target &target, Detai
     return reading;
 }
 
-std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targets, Detail detail) {
+std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targets,
+                              const Detail &detail) {
     std::vector<Reading> readings;
     readings.reserve(targets.size());
     for (const Target &target : targets) {
@@ -201,7 +201,7 @@ std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targe
     return readings;
 }
 
-std::vector<Reading> read_jobs(const Tree &tree, Detail detail) {
+std::vector<Reading> read_jobs(const Tree &tree, const Detail &detail) {
     std::vector<Target> targets;
     for (const Job &job : tree.jobs())
         targets.push_back({job, job.path});
@@ -212,7 +212,8 @@ std::optional<uint64_t> left_shared_memory(const Tree &tree) {
     const Group top = tree.open(tree.root_path());
     if (!top)
         return std::nullopt;
-    return statistic(read_stats(top.get(), CGP_SAMPLE_GROUPS).get(), CGP_STAT_MEMORY_LEFT_BYTES);
+    return statistic(adapter::sample(top.get(), CGP_SAMPLE_GROUPS).get(),
+                     CGP_STAT_MEMORY_LEFT_BYTES);
 }
 
 void write_identity(cgp::json::Writer &out, const Target &target) {

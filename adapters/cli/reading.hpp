@@ -26,8 +26,15 @@ struct Gpu {
 // How much to read.
 struct Detail {
     uint32_t sample = CGP_SAMPLE_ALL;
+    std::vector<uint32_t> limits; // CGP_LIMIT_*; empty for all
+    uint32_t pids = 0;            // CGP_PIDS_*
     bool children = false;
 };
+
+// For a view of every job, which reads no more than it shows.
+inline Detail overview(uint32_t sample, std::vector<uint32_t> limits) {
+    return {sample, std::move(limits), CGP_PIDS_ONE_HIERARCHY};
+}
 
 struct Reading {
     Target target;
@@ -59,10 +66,12 @@ struct Reading {
 };
 
 // Nothing if the group is gone.
-std::optional<Reading> read_target(const Tree &tree, const Target &target, Detail detail = {});
+std::optional<Reading> read_target(const Tree &tree, const Target &target,
+                                   const Detail &detail = {});
 // Passes over groups that have ended. One that cannot be read is reported, and hides no other.
-std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targets, Detail detail);
-std::vector<Reading> read_jobs(const Tree &tree, Detail detail = {});
+std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targets,
+                              const Detail &detail);
+std::vector<Reading> read_jobs(const Tree &tree, const Detail &detail = {});
 // The shared memory in the whole tree whose groups are empty or removed.
 std::optional<uint64_t> left_shared_memory(const Tree &tree);
 

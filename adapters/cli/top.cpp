@@ -46,8 +46,10 @@ public:
                 descriptors / 2),
           process_files_(descriptors / 4) {
         if (!arguments.json)
-            detail_.sample =
-                CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY | CGP_SAMPLE_PRESSURE | CGP_SAMPLE_GPU;
+            detail_ =
+                overview(CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY | CGP_SAMPLE_PRESSURE | CGP_SAMPLE_GPU,
+                         {CGP_LIMIT_MEMORY_MAX_BYTES, CGP_LIMIT_CPUS, CGP_LIMIT_CPU_QUOTA_USEC,
+                          CGP_LIMIT_CPU_PERIOD_USEC});
     }
 
     std::vector<Entry> look(const std::vector<Entry> &last = {}) {

@@ -72,18 +72,6 @@ std::optional<std::string> path_below(std::string_view ancestor, std::string_vie
     return std::string(cgp::below(path, ancestor));
 }
 
-Stats read_stats(cgp_group *group, uint32_t what) {
-    auto stats = make<Stats>(cgp_stats_new);
-    call(cgp_group_sample, group, what, stats.get());
-    return stats;
-}
-
-Limits read_limits(cgp_group *group, uint32_t flags) {
-    auto limits = make<Limits>(cgp_limits_new);
-    call(cgp_group_limits, group, flags, limits.get());
-    return limits;
-}
-
 std::vector<std::string> children_of(cgp_group *group) {
     std::vector<std::string> names;
     try {
@@ -96,9 +84,9 @@ std::vector<std::string> children_of(cgp_group *group) {
     return names;
 }
 
-std::vector<int32_t> pids_or_none(cgp_group *group) {
+std::vector<int32_t> pids_or_none(cgp_group *group, uint32_t flags) {
     try {
-        return array<int32_t>(cgp_group_pids, group, 0);
+        return array<int32_t>(cgp_group_pids, group, flags);
     } catch (const cgp::Error &) {
         return {};
     }

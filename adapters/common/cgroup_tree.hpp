@@ -38,12 +38,10 @@ private:
 // The part of `path` below `ancestor`, without a leading slash; "" for the ancestor itself.
 std::optional<std::string> path_below(std::string_view ancestor, std::string_view path);
 
-Stats read_stats(cgp_group *group, uint32_t what);
-Limits read_limits(cgp_group *group, uint32_t flags = 0);
 // As CgroupTree::children.
 std::vector<std::string> children_of(cgp_group *group);
 // Empty if the group is gone, or cannot list its processes.
-std::vector<int32_t> pids_or_none(cgp_group *group);
+std::vector<int32_t> pids_or_none(cgp_group *group, uint32_t flags = 0);
 bool has_controllers(cgp_group *group, uint32_t controllers);
 // As /proc/PID/cgroup shows it; that of memory where the trees differ.
 std::string cgroup_path(cgp_group *group);

@@ -120,6 +120,17 @@ inline Stats sample(cgp_group *group, uint32_t what) {
     return stats;
 }
 
+// Those of these keys, or else all.
+inline Limits read_limits(cgp_group *group, uint32_t flags = 0,
+                          const std::vector<uint32_t> &keys = {}) {
+    auto limits = make<Limits>(cgp_limits_new);
+    if (keys.empty())
+        call(cgp_group_limits, group, flags, limits.get());
+    else
+        call(cgp_group_some_limits, group, keys.data(), keys.size(), flags, limits.get());
+    return limits;
+}
+
 inline std::optional<uint64_t> statistic(const cgp_stats *stats, uint32_t key) {
     uint64_t value = 0;
     return cgp_stats_get(stats, key, &value) == CGP_OK ? std::optional(value) : std::nullopt;

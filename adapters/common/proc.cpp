@@ -71,11 +71,15 @@ std::vector<int32_t> ids_in(const std::string &directory) {
 std::string process_file(int32_t pid, const std::string &name) {
     const std::string path = fmt::format("/proc/{}/{}", pid, name);
     // These come whole in one read.
-    if (kept_files != nullptr && (name == "status" || name == "comm" || name == "cmdline"))
+    const bool one_record = name == "status" || name == "comm" || name == "cmdline";
+    if (one_record && kept_files != nullptr)
         return kept_files->read(path);
     const cgp::Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     std::string text;
-    return file && cgp::read_to_end(file.get(), text, size_t{16} << 20U) == 0 ? text : "";
+    const bool read =
+        file && (one_record ? cgp::read_record(file.get(), text)
+                            : cgp::read_to_end(file.get(), text, size_t{16} << 20U)) == 0;
+    return read ? text : "";
 }
 
 std::string status_field(const std::string &status, const std::string &key) {

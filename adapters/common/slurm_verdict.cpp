@@ -11,15 +11,11 @@ namespace {
 constexpr const char *request_more = "request more with --mem or --mem-per-cpu, or use less";
 
 std::optional<uint64_t> own_limit(cgp_group *group, uint32_t key) {
-    const auto limits = make<Limits>(cgp_limits_new);
-    call(cgp_group_limits, group, CGP_READ_OWN, limits.get());
-    return limit_of(limits.get(), key);
+    return limit_of(read_limits(group, CGP_READ_OWN, {key}).get(), key);
 }
 
 uint64_t sampled(cgp_group *group, uint32_t what, uint32_t key) {
-    const auto stats = make<Stats>(cgp_stats_new);
-    call(cgp_group_sample, group, what, stats.get());
-    return statistic(stats.get(), key).value_or(0);
+    return statistic(sample(group, what).get(), key).value_or(0);
 }
 
 struct RequestedLimit {

@@ -63,9 +63,7 @@ std::optional<uint64_t> own_memory_limit() {
     how.flags = CGP_CONTEXT_READ_ONLY;
     how.controllers = CGP_CONTROLLER_MEMORY;
     const Group own = root_of(make<Context>(cgp_context_open, &how));
-    const auto limits = make<Limits>(cgp_limits_new);
-    call(cgp_group_limits, own.get(), 0U, limits.get());
-    return limit_of(limits.get(), CGP_LIMIT_MEMORY_MAX_BYTES);
+    return limit_of(read_limits(own.get()).get(), CGP_LIMIT_MEMORY_MAX_BYTES);
 }
 
 } // namespace adapter::slurm

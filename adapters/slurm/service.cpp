@@ -36,15 +36,9 @@ Limits saved_limits(const Site &site, cgp_group *service) {
     return limits;
 }
 
-Limits own_limits(cgp_group *group) {
-    auto limits = make<Limits>(cgp_limits_new);
-    call(cgp_group_limits, group, CGP_READ_OWN, limits.get());
-    return limits;
-}
-
 void restore_limits(const Site &site, cgp_group *service) {
     const Limits saved = saved_limits(site, service);
-    const Limits present = own_limits(service);
+    const Limits present = read_limits(service, CGP_READ_OWN);
     const auto was_reset = [&](uint32_t key) {
         const auto wanted = limit_of(saved.get(), key);
         return wanted && wanted != limit_of(present.get(), key);
@@ -110,7 +104,7 @@ void lift_service_limits(const Node &node, cgp_group *service) {
     for (const uint32_t key : keys)
         cgp::remove_file(saved_path(node.site, service, key));
     disable_child_controllers(service);
-    const Limits present = own_limits(service);
+    const Limits present = read_limits(service, CGP_READ_OWN);
     // Whoever set them, as under the stock plugin: slurmd must see all CPUs to count them.
     if (limit_of(present.get(), CGP_LIMIT_CPUS))
         set_limits(service, {{CGP_LIMIT_CPUS, CGP_UNLIMITED}});

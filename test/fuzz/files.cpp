@@ -102,7 +102,7 @@ void control_files(std::string_view input) {
     for (const Controller *controller : controllers) {
         try {
             Limits limits;
-            controller->read_limits(source.dir(), false, limits);
+            controller->read_limits({source.dir(), limits});
         } catch (const Error &error) {
             require(*error.what() != '\0');
         }

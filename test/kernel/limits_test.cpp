@@ -204,6 +204,37 @@ TEST_CASE("the effective limit is the tightest on the way up", "[limits]") {
           64 * MiB);
 }
 
+TEST_CASE("some limits are read as they are among all, and no others", "[limits]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", {{CGP_LIMIT_MEMORY_MAX_BYTES, "64M"},
+                                            {CGP_LIMIT_SWAP_MAX_BYTES, "8M"},
+                                            {CGP_LIMIT_CPUS, "0"},
+                                            {CGP_LIMIT_CPU_PERIOD_USEC, "20000"},
+                                            {CGP_LIMIT_CPU_QUOTA_USEC, "20000"}});
+    // A larger quota, but the smaller share.
+    job.create("step", {{CGP_LIMIT_PIDS_MAX, "10"}, {CGP_LIMIT_CPU_QUOTA_USEC, "50000"}});
+    // Its handles share what they have read of the ancestors.
+    const Job root = Context(rooted_at(box.area.path(), CGP_CONTEXT_READ_ONLY)).root();
+    const uint32_t flags = GENERATE(0U, uint32_t{CGP_READ_OWN});
+    const Limits all = job.open("step").limits(flags);
+    REQUIRE(all.at(CGP_LIMIT_PIDS_MAX) == 10);
+    for (uint32_t key = 1; cgp_limit_name(key) != nullptr; ++key) {
+        CAPTURE(flags, cgp_limit_name(key));
+        const std::array<uint32_t, 2> keys{key, 9999};
+        const Limits some;
+        call(cgp_group_some_limits, root.open("job/step"), keys.data(), keys.size(), flags, some);
+        REQUIRE(some.has(key) == all.has(key));
+        if (all.has(key))
+            CHECK(some.at(key) == all.at(key));
+        for (uint32_t other = 1; cgp_limit_name(other) != nullptr; ++other)
+            CHECK((other == key || !some.has(other)));
+    }
+    const Limits none;
+    CHECK(attempt(cgp_group_some_limits, job, nullptr, size_t{0}, flags, none) == CGP_OK);
+    CHECK(!none.has(CGP_LIMIT_MEMORY_MAX_BYTES));
+    CHECK(attempt(cgp_group_some_limits, job, nullptr, size_t{1}, flags, none) == CGP_E_INVALID);
+}
+
 TEST_CASE("a set of limits is applied whole or not at all", "[limits]") {
     const Sandbox box;
     const Job job = box.root.create("job", memory_limit("64M"));

@@ -103,6 +103,20 @@ TEST_CASE("a pid in a task stays there when it is attached to the step", "[proce
     CHECK(attempt_make<adapter::Group>(cgp_context_find, box.context, getpid()) == CGP_E_GONE);
 }
 
+TEST_CASE("one hierarchy is enough to list a job, unless it has no process", "[processes]") {
+    const Sandbox box;
+    const Job job = box.root.create("job");
+    const Process stray = box.root.create("other").hold();
+    write_file(job.directory() + "/cgroup.procs", to_string(stray.pid()));
+    CHECK(job.pids(CGP_PIDS_ONE_HIERARCHY) == Pids{stray.pid()});
+
+    const Process member = job.create("step").hold();
+    const Pids both = sorted({stray.pid(), member.pid()});
+    const bool apart = job.directory() != job.directory(CGP_CONTROLLER_FREEZER);
+    CHECK(job.pids() == both);
+    CHECK(job.pids(CGP_PIDS_ONE_HIERARCHY) == (apart ? Pids{member.pid()} : both));
+}
+
 TEST_CASE("a group holds processes and children at once", "[processes]") {
     const Sandbox box;
     const Job job = box.root.create("job", memory_limit("48M"));

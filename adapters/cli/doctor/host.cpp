@@ -147,10 +147,11 @@ Finding judge_dying(uint64_t count) {
 Finding check_dying(const Tree &host) {
     const uint32_t on_v1 =
         cgp_context_controllers(host.context()) & ~cgp_context_v2_controllers(host.context());
-    const auto count = (on_v1 & CGP_CONTROLLER_MEMORY) != 0
-                           ? dying_on_v1()
-                           : statistic(read_stats(host.open("/").get(), CGP_SAMPLE_GROUPS).get(),
-                                       CGP_STAT_DYING_GROUPS);
+    const auto count =
+        (on_v1 & CGP_CONTROLLER_MEMORY) != 0
+            ? dying_on_v1()
+            : statistic(adapter::sample(host.open("/").get(), CGP_SAMPLE_GROUPS).get(),
+                        CGP_STAT_DYING_GROUPS);
     if (!count)
         return {"dying_cgroups", Status::skipped, "this kernel does not count them"};
     return judge_dying(*count);

@@ -133,8 +133,7 @@ uint64_t cpu_time_usec(clockid_t clock) {
 }
 
 uint64_t threads_per_core(cgp_group *group) {
-    const auto limits = make<Limits>(cgp_limits_new);
-    call(cgp_group_limits, group, 0U, limits.get());
+    const Limits limits = read_limits(group, 0, {CGP_LIMIT_CPUS});
     const char *list = cgp_limits_get_list(limits.get(), CGP_LIMIT_CPUS);
     const auto cpus = list ? array<uint32_t>(cgp_ids_parse, list) : std::vector<uint32_t>();
     const auto core =

@@ -68,9 +68,7 @@ void Tree::limit(const Config &config, const Capacity &capacity) const {
 }
 
 adapter::Limits Tree::limits() const {
-    auto limits = make<adapter::Limits>(cgp_limits_new);
-    call(cgp_group_limits, jobs(), 0U, limits.get());
-    return limits;
+    return adapter::read_limits(jobs());
 }
 
 Machine machine_within(const cgp_limits *parent) {

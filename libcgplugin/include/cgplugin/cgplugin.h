@@ -264,6 +264,9 @@ enum { CGP_READ_OWN = 1 << 0 /* what is set on this group, whatever its ancestor
  * ancestors. Keys that this host lacks are absent, and so are disks without a rate. In a read-only
  * context, a handle's first call may use what was read of its ancestors up to 250 ms before. */
 int cgp_group_limits(cgp_group *group, uint32_t flags, cgp_limits *limits, cgp_error **error);
+/* The same for these CGP_LIMIT_* alone, which spares reading the files of the others. Since 1.1. */
+int cgp_group_some_limits(cgp_group *group, const uint32_t *keys, size_t count, uint32_t flags,
+                          cgp_limits *limits, cgp_error **error);
 
 /* ---- Devices --------------------------------------------------------------------------------- */
 
@@ -366,7 +369,13 @@ int cgp_group_attach(cgp_group *group, const int32_t *pids, size_t count,
 int cgp_group_attach_session(cgp_group *group, int32_t session, const cgp_attach_options *options,
                              cgp_error **error);
 
-enum { CGP_PIDS_DIRECT = 1 << 0 /* leave out the processes of child groups */ };
+enum {
+    /* Leave out the processes of child groups. */
+    CGP_PIDS_DIRECT = 1 << 0,
+    /* On v1, stop at the first hierarchy that has any, beginning with the freezer's. That is
+     * cheaper, and misses a process that another program has put into only some. Since 1.1. */
+    CGP_PIDS_ONE_HIERARCHY = 1 << 1
+};
 /* Sorted, each once. Processes of another pid namespace are left out. */
 int cgp_group_pids(cgp_group *group, uint32_t flags, int32_t **pids, size_t *count,
                    cgp_error **error);

@@ -76,6 +76,17 @@ int cgp_group_limits(cgp_group *group, uint32_t flags, cgp_limits *limits, cgp_e
     });
 }
 
+int cgp_group_some_limits(cgp_group *group, const uint32_t *keys, size_t count, uint32_t flags,
+                          cgp_limits *limits, cgp_error **error) {
+    return guard(error, [&] {
+        // What a newer header can ask for is simply absent.
+        const LimitKeys wanted =
+            count > 0 ? limit_keys(std::span(&need(keys, "the keys"), count)) : LimitKeys();
+        need(limits, "the set of limits").limits =
+            read_limits(group_at(group), known_bits(flags, CGP_READ_OWN, "the flags") == 0, wanted);
+    });
+}
+
 int cgp_devices_new(uint32_t default_action, cgp_devices **devices, cgp_error **error) {
     return produce(devices, error,
                    [&] { return DeviceRequest{DevicePolicy(is_allow(default_action))}; });

@@ -42,8 +42,9 @@ int cgp_group_attach_session(cgp_group *group, int32_t session, const cgp_attach
 int cgp_group_pids(cgp_group *group, uint32_t flags, int32_t **pids, size_t *count,
                    cgp_error **error) {
     return guard(error, [&] {
-        export_array(pids_of(group_at(group), known_bits(flags, CGP_PIDS_DIRECT, "the flags") == 0),
-                     pids, count);
+        export_array(
+            pids_of(group_at(group), known_bits(flags, CGP_PIDS_ONE_HIERARCHY, "the flags")), pids,
+            count);
     });
 }
 

@@ -127,7 +127,8 @@ std::optional<uint64_t> limit_at_kill(const Group &group, const Sample &sample) 
     if (!sample.lists || sample.probed || sample.get(CGP_STAT_MEMORY_PEAK_BYTES) ||
         count(group, Counter::oom_kills).value_or(0) == 0)
         return std::nullopt;
-    const auto limit = read_limits(group, true).get(CGP_LIMIT_MEMORY_MAX_BYTES);
+    const auto limit = read_limits(group, true, limit_keys({CGP_LIMIT_MEMORY_MAX_BYTES}))
+                           .get(CGP_LIMIT_MEMORY_MAX_BYTES);
     return limit != CGP_UNLIMITED ? limit : std::nullopt;
 }
 
@@ -178,7 +179,8 @@ Sample sample(Group &group, uint32_t what, bool repeated) {
     if (const Group::Cgroup *memory = group.cgroup(CGP_CONTROLLER_MEMORY);
         memory != nullptr && (what & CGP_SAMPLE_GROUPS) != 0)
         result.set(CGP_STAT_MEMORY_LEFT_BYTES,
-                   left_shared_memory(*group.dir(*memory), memory->version()));
+                   left_shared_memory(*group.dir(*memory), memory->version(),
+                                      result.get(CGP_STAT_MEMORY_SHMEM_BYTES)));
     if ((what & CGP_SAMPLE_GPU) != 0)
         sample_gpus(group, result);
     peaks.observe(result);

@@ -52,7 +52,8 @@ Error attach_error(int number, int32_t pid, const Dir &dir) {
 
 // Pages stay charged to the cgroup in which they were first touched, so no limit here covers them.
 void check_memory_fits(const Group &group, const std::vector<int32_t> &pids) {
-    const Limits limits = read_limits(group, true);
+    const Limits limits = read_limits(
+        group, true, limit_keys({CGP_LIMIT_MEMORY_MAX_BYTES, CGP_LIMIT_SWAP_MAX_BYTES}));
     const uint64_t memory = limits.get(CGP_LIMIT_MEMORY_MAX_BYTES).value_or(CGP_UNLIMITED);
     const uint64_t swap = limits.get(CGP_LIMIT_SWAP_MAX_BYTES).value_or(CGP_UNLIMITED);
     if (memory == CGP_UNLIMITED)
@@ -190,7 +191,7 @@ bool confined_from_birth(DirPtr dir, const Version &version, bool resets_affinit
         return true;
     Limits cpuset;
     for (; dir && cpuset.entries().empty() && dir->alive(); dir = dir->find(".."))
-        version.read_limits(*dir, CGP_CONTROLLER_CPUSET, true, cpuset);
+        version.read_limits(CGP_CONTROLLER_CPUSET, {*dir, cpuset, all_limit_keys, true});
     if (cpuset.entries().empty())
         return true;
     const std::string status = read_file("/proc/thread-self/status").value_or("");

@@ -43,7 +43,8 @@ public:
     struct Inherited {
         std::mutex mutex;
         Deadline expiry{0};
-        std::map<std::pair<const Hierarchy *, std::string>, Limits> by_parent;
+        // By hierarchy, parent and LimitKeys.
+        std::map<std::tuple<const Hierarchy *, std::string, uint64_t>, Limits> known;
     };
 
     // Use these, not the constructor. `name` is a clean path from the root; `find` may give

@@ -12,9 +12,11 @@ constexpr uint64_t negligible = MiB;
 
 } // namespace
 
-std::optional<uint64_t> left_shared_memory(const Dir &top, const Version &version) {
+std::optional<uint64_t> left_shared_memory(const Dir &top, const Version &version,
+                                           std::optional<uint64_t> all) {
     const Memory &memory = version.memory;
-    const auto all = memory.shmem(top);
+    if (!all)
+        all = memory.shmem(top);
     if (!all)
         return std::nullopt;
     uint64_t left = 0;

@@ -6,7 +6,8 @@
 namespace cgp {
 
 // The bytes at and below a memory cgroup that are charged to groups which are empty or removed.
-// Nothing if it lacks the controller.
-std::optional<uint64_t> left_shared_memory(const Dir &top, const Version &version);
+// Nothing if it lacks the controller. `all` is its shared memory, if the caller has read that.
+std::optional<uint64_t> left_shared_memory(const Dir &top, const Version &version,
+                                           std::optional<uint64_t> all = std::nullopt);
 
 } // namespace cgp

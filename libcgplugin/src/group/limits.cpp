@@ -79,29 +79,31 @@ const Group::Cgroup *cgroup_to_limit(Group &group, uint32_t controller, bool opt
     }
 }
 
-Limits limits_above(const Group &group, const Group::Cgroup &cgroup) {
+Limits limits_above(const Group &group, const Group::Cgroup &cgroup, LimitKeys keys) {
     Limits all;
     group.each_ancestor(cgroup, [&](const Dir &dir, const std::string &) {
         Limits one;
-        cgroup.version().read_limits(dir, cgroup.hierarchy->controllers, true, one);
+        cgroup.version().read_limits(cgroup.hierarchy->controllers, {dir, one, keys, true});
         all.tighten(one);
     });
     return all;
 }
 
-void tighten_as_siblings(const Group &group, const Group::Cgroup &cgroup, Limits &limits) {
+void tighten_as_siblings(const Group &group, const Group::Cgroup &cgroup, LimitKeys keys,
+                         Limits &limits) {
     constexpr uint32_t longest_age_ms = 250;
     Group::Inherited &shared = *group.inherited;
     const std::lock_guard one_thread(shared.mutex);
     if (shared.expiry.passed()) {
-        shared.by_parent.clear();
+        shared.known.clear();
         shared.expiry = Deadline(longest_age_ms);
     }
-    const std::pair key(cgroup.hierarchy, std::string(parent_of(group.name())));
-    auto known = shared.by_parent.find(key);
-    if (known == shared.by_parent.end())
-        known = shared.by_parent.emplace(key, limits_above(group, cgroup)).first;
-    limits.tighten(known->second);
+    const std::tuple key(cgroup.hierarchy, std::string(parent_of(group.name())),
+                         uint64_t{keys.to_ullong()});
+    auto found = shared.known.find(key);
+    if (found == shared.known.end())
+        found = shared.known.emplace(key, limits_above(group, cgroup, keys)).first;
+    limits.tighten(found->second);
 }
 
 } // namespace
@@ -129,20 +131,26 @@ void set_limits(Group &group, const Limits &limits, uint32_t flags, bool fresh) 
     plan.commit([&] { return force && !group.is_root() && kill_largest(group, deadline); });
 }
 
-Limits read_limits(const Group &group, bool effective) {
+Limits read_limits(const Group &group, bool effective, LimitKeys keys) {
     // Who asks one handle again is looking for a change.
     const bool share = group.inherited && !group.is_root() && !group.has_read_limits.exchange(true);
+    if (!group.context().may_use(CGP_FEATURE_SWAP))
+        keys.reset(CGP_LIMIT_SWAP_MAX_BYTES);
+    // It takes both to tell whose quota is the tightest.
+    const LimitKeys quota = limit_keys({CGP_LIMIT_CPU_QUOTA_USEC, CGP_LIMIT_CPU_PERIOD_USEC});
+    const LimitKeys needed = (keys & quota).any() ? keys | quota : keys;
     Limits limits;
     for (const Group::Cgroup &cgroup : group.cgroups()) {
-        cgroup.version().read_limits(*group.dir(cgroup), cgroup.hierarchy->controllers, effective,
-                                     limits);
+        const uint32_t controllers = cgroup.hierarchy->controllers & controllers_of(needed);
+        if (controllers == 0)
+            continue;
+        cgroup.version().read_limits(controllers, {*group.dir(cgroup), limits, needed, effective});
         if (effective && share)
-            tighten_as_siblings(group, cgroup, limits);
+            tighten_as_siblings(group, cgroup, needed, limits);
         else if (effective)
-            limits.tighten(limits_above(group, cgroup));
+            limits.tighten(limits_above(group, cgroup, needed));
     }
-    if (!group.context().may_use(CGP_FEATURE_SWAP))
-        limits.erase(CGP_LIMIT_SWAP_MAX_BYTES);
+    limits.keep(keys);
     group.check_exists();
     return limits;
 }

@@ -14,7 +14,7 @@ struct DeviceRequest {
 
 // A `fresh` group has just been made and is removed on failure.
 void set_limits(Group &group, const Limits &limits, uint32_t flags, bool fresh = false);
-Limits read_limits(const Group &group, bool effective);
+Limits read_limits(const Group &group, bool effective, LimitKeys keys = all_limit_keys);
 void set_devices(Group &group, const DeviceRequest &request, bool fresh = false);
 void delegate(Group &group, uint32_t uid, uint32_t gid);
 

@@ -26,22 +26,29 @@ std::string cgroups_of(int32_t pid) {
 
 } // namespace
 
-std::vector<int32_t> pids_of(const Group &group, bool recursive) {
+std::vector<int32_t> pids_of(const Group &group, uint32_t flags) {
     std::vector<int32_t> pids;
     const auto collect = [&](const Dir &dir, const std::string & /*path*/) {
         const std::vector<int32_t> here = pids_in(dir);
         pids.insert(pids.end(), here.begin(), here.end());
     };
-    for (const Group::Cgroup &cgroup : group.cgroups()) {
+    const auto ask = [&](const Group::Cgroup &cgroup) {
         const DirPtr dir = group.try_dir(cgroup);
-        if (dir && recursive) {
+        if (dir && (flags & CGP_PIDS_DIRECT) == 0) {
             dir->walk(collect);
         } else if (dir) {
             collect(*dir, "");
             if (const DirPtr leaf = dir->find(process_leaf))
                 collect(*leaf, "");
         }
-    }
+    };
+    // Schedulers track a job's processes there.
+    const Group::Cgroup *freezer = group.cgroup(CGP_CONTROLLER_FREEZER);
+    if (freezer != nullptr)
+        ask(*freezer);
+    for (const Group::Cgroup &cgroup : group.cgroups())
+        if (&cgroup != freezer && (pids.empty() || (flags & CGP_PIDS_ONE_HIERARCHY) == 0))
+            ask(cgroup);
     if (pids.empty())
         group.check_exists();
     std::erase(pids, 0);

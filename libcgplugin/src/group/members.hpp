@@ -5,8 +5,8 @@
 
 namespace cgp {
 
-// Sorted, each once, and without those of another pid namespace.
-std::vector<int32_t> pids_of(const Group &group, bool recursive = true);
+// Sorted, each once, and without those of another pid namespace. `flags` is CGP_PIDS_*.
+std::vector<int32_t> pids_of(const Group &group, uint32_t flags = 0);
 // The same, without the caller.
 std::vector<int32_t> others_in(const Group &group);
 bool populated(const Group &group);

@@ -73,7 +73,8 @@ private:
 Evidence::AllowedMemory allowed_memory(Group &group) try {
     const Topology host = Topology::read(nullptr);
     const Group::Cgroup *cpuset = group.cgroup(CGP_CONTROLLER_CPUSET);
-    const Limits limits = cpuset != nullptr ? read_limits(group, true) : Limits();
+    const Limits limits =
+        cpuset != nullptr ? read_limits(group, true, limit_keys({CGP_LIMIT_MEMS})) : Limits();
     const Limits::Entry *mems = limits.find(CGP_LIMIT_MEMS);
     const IdSet allowed = IdSet::parse(mems != nullptr ? mems->list : "");
     const Stats stats = sample(group, CGP_SAMPLE_MEMORY, false);

@@ -22,6 +22,25 @@ protected:
     ~Source() = default;
 };
 
+// One cgroup, while its limits are read. A file is opened only for a limit that is wanted.
+struct LimitReader {
+    const Dir &dir;
+    Limits &limits;
+    LimitKeys wanted = all_limit_keys;
+    bool effective = false; // for a list, which the kernel gives both ways
+
+    bool wants(uint32_t key) const { return wanted[key]; }
+    // For a file that may say "unlimited", and for one with a plain number.
+    void limit(uint32_t key, const char *file, uint64_t qualifier = 0) const {
+        if (wants(key))
+            limits.record(key, dir.read_limit(file), qualifier);
+    }
+    void number(uint32_t key, const char *file) const {
+        if (wants(key))
+            limits.record(key, dir.read_number(file));
+    }
+};
+
 // A controller overrides what it has.
 class Controller {
 public:
@@ -32,7 +51,7 @@ public:
     // Takes its limits from the plan, and adds the writes for them. A limit that it leaves there is
     // refused as unsupported.
     virtual void plan(const DirPtr & /*dir*/, Plan & /*plan*/) const {}
-    virtual void read_limits(const Dir & /*dir*/, bool /*effective*/, Limits & /*limits*/) const {}
+    virtual void read_limits(const LimitReader & /*read*/) const {}
     // `what` is CGP_SAMPLE_*.
     virtual void sample(Source & /*source*/, uint32_t /*what*/, Sample & /*sample*/) const {}
     // The CGP_FEATURE_* that this cgroup's files show.

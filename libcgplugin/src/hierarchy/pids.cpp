@@ -15,8 +15,8 @@ public:
         plan.add(CGP_LIMIT_PIDS_MAX, dir, "pids.max", "max");
     }
 
-    void read_limits(const Dir &dir, bool /*effective*/, Limits &limits) const override {
-        limits.record(CGP_LIMIT_PIDS_MAX, dir.read_limit("pids.max"));
+    void read_limits(const LimitReader &read) const override {
+        read.limit(CGP_LIMIT_PIDS_MAX, "pids.max");
     }
 
     void sample(Source &source, uint32_t what, Sample &sample) const override {

@@ -5,8 +5,6 @@
 #include "hierarchy/dir.hpp"
 #include "model/limits.hpp"
 
-#include <bitset>
-
 namespace cgp {
 
 class Plan {
@@ -54,7 +52,7 @@ private:
     void missing(const Write &write) const;
 
     const Limits &limits_;
-    std::bitset<std::size(limit_table) + 1> taken_;
+    LimitKeys taken_;
     uint32_t flags_;
     bool fresh_;
     uint32_t masked_;

@@ -49,10 +49,9 @@ std::string bfq_weight(uint64_t weight) {
                                                   : std::min<uint64_t>(weight, 1000));
 }
 
-void read_hugetlb_limits(const Dir &dir, const char *faulted, Limits &limits) {
+void read_hugetlb_limits(const LimitReader &read, const char *faulted) {
     for (const uint64_t size : hugetlb_sizes())
-        limits.record(CGP_LIMIT_HUGETLB_MAX_BYTES,
-                      dir.read_limit(hugetlb_file(size, faulted).c_str()), size);
+        read.limit(CGP_LIMIT_HUGETLB_MAX_BYTES, hugetlb_file(size, faulted).c_str(), size);
 }
 
 } // namespace cgp

@@ -19,7 +19,7 @@ std::string hugetlb_file(uint64_t page_size, std::string_view name);
 // `reserved` refuses a mapping that `faulted` alone would end with SIGBUS later.
 void plan_hugetlb(const DirPtr &dir, Plan &plan, const char *faulted, const char *reserved,
                   const char *unlimited);
-void read_hugetlb_limits(const Dir &dir, const char *faulted, Limits &limits);
+void read_hugetlb_limits(const LimitReader &read, const char *faulted);
 
 // BFQ's range ends at 1000.
 std::string bfq_weight(uint64_t weight);

@@ -211,9 +211,9 @@ struct Version {
     void prepare(const Dir &dir, uint32_t ids, bool fresh) const {
         each_controller(ids, [&](const Controller &each) { each.prepare(dir, fresh); });
     }
-    void read_limits(const Dir &dir, uint32_t ids, bool effective, Limits &limits) const {
-        each_controller(ids,
-                        [&](const Controller &each) { each.read_limits(dir, effective, limits); });
+    void read_limits(uint32_t ids, const LimitReader &read) const {
+        each_controller(ids & controllers_of(read.wanted),
+                        [&](const Controller &each) { each.read_limits(read); });
     }
 };
 

@@ -44,6 +44,21 @@ const char *limit_name(uint32_t key) {
     return key >= 1 && key <= std::size(limit_table) ? limit_row(key).name : nullptr;
 }
 
+LimitKeys limit_keys(std::span<const uint32_t> keys) {
+    LimitKeys known;
+    for (const uint32_t key : keys)
+        if (limit_name(key) != nullptr)
+            known.set(key);
+    return known;
+}
+
+uint32_t controllers_of(const LimitKeys &keys) {
+    uint32_t controllers = 0;
+    for (const LimitRow &row : limit_table)
+        controllers |= keys[row.key] ? row.controller : 0;
+    return controllers;
+}
+
 void Limits::set(uint32_t key, uint64_t qualifier, uint64_t value) {
     const LimitRow &row = checked_key(key, qualifier);
     if (value != CGP_UNLIMITED && row.kind == LimitKind::list)
@@ -85,8 +100,8 @@ void Limits::record(uint32_t key, const IdSet &ids) {
     put({key, 0, ids.empty() ? CGP_UNLIMITED : ids.size(), ids.str()});
 }
 
-void Limits::erase(uint32_t key) {
-    std::erase_if(entries_, [&](const Entry &entry) { return entry.key == key; });
+void Limits::keep(const LimitKeys &keys) {
+    std::erase_if(entries_, [&](const Entry &entry) { return !keys[entry.key]; });
 }
 
 void Limits::put(Entry entry) {

@@ -4,7 +4,9 @@
 #include "model/ids.hpp"
 #include "model/limit_table.hpp"
 
+#include <bitset>
 #include <optional>
+#include <span>
 
 namespace cgp {
 
@@ -13,6 +15,16 @@ const char *limit_name(uint32_t key);
 
 constexpr uint64_t default_weight = 100;
 constexpr uint64_t default_cpu_period_usec = 100000;
+
+// A set of CGP_LIMIT_*.
+using LimitKeys = std::bitset<std::size(limit_table) + 1>;
+inline constexpr LimitKeys all_limit_keys(UINT64_MAX);
+// Without those that are not known.
+LimitKeys limit_keys(std::span<const uint32_t> keys);
+inline LimitKeys limit_keys(std::initializer_list<uint32_t> keys) {
+    return limit_keys(std::span(keys.begin(), keys.end()));
+}
+uint32_t controllers_of(const LimitKeys &keys);
 
 class Limits {
 public:
@@ -28,7 +40,7 @@ public:
     // What the kernel reports, unchecked; nothing if it reports nothing.
     void record(uint32_t key, std::optional<uint64_t> value, uint64_t qualifier = 0);
     void record(uint32_t key, const IdSet &ids);
-    void erase(uint32_t key);
+    void keep(const LimitKeys &keys);
 
     const Entry *find(uint32_t key, uint64_t qualifier = 0) const;
     std::optional<uint64_t> get(uint32_t key, uint64_t qualifier = 0) const;

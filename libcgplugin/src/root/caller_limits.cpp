@@ -45,7 +45,7 @@ CallerLimits limits_outside(const systemd::Slice &slice,
             const Mount &mount = mount_showing(mounts, kind, path);
             const DirPtr dir = Dir::open(mount.point)->child(std::string(below(path, mount.root)));
             Limits limits;
-            version.read_limits(*dir, controllers, false, limits);
+            version.read_limits(controllers, {*dir, limits});
             for (const Limits::Entry &limit : limits.entries()) {
                 if (limit_row(limit.key).role != ceiling || limit.value == CGP_UNLIMITED)
                     continue;

@@ -129,12 +129,13 @@ public:
                 plan_rate(dir, limit, plan);
     }
 
-    void read_limits(const Dir &dir, bool /*effective*/, Limits &limits) const override {
-        limits.record(CGP_LIMIT_IO_WEIGHT, dir.read_number(weight_file));
+    void read_limits(const LimitReader &read) const override {
+        read.number(CGP_LIMIT_IO_WEIGHT, weight_file);
         for (uint32_t key = CGP_LIMIT_IO_READ_BPS; key <= CGP_LIMIT_IO_WRITE_IOPS; ++key)
-            for (const auto &[number, rate] : rules_in(dir, file_of(key)))
-                if (const auto disk = parse_disk(number))
-                    limits.record(key, rate, *disk);
+            if (read.wants(key))
+                for (const auto &[number, rate] : rules_in(read.dir, file_of(key)))
+                    if (const auto disk = parse_disk(number))
+                        read.limits.record(key, rate, *disk);
     }
 
     void sample(Source &source, uint32_t what, Sample &sample) const override {

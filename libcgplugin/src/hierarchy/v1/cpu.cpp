@@ -30,23 +30,26 @@ public:
         plan.add(CGP_LIMIT_CPU_QUOTA_USEC, dir, "cpu.cfs_quota_us", "-1", advice);
     }
 
-    void read_limits(const Dir &dir, bool /*effective*/, Limits &limits) const override {
-        if (const auto shares = dir.read_number("cpu.shares"))
-            limits.record(CGP_LIMIT_CPU_WEIGHT,
-                          std::clamp<uint64_t>((*shares * default_weight + default_shares / 2) /
-                                                   default_shares,
-                                               1, 10000));
-        limits.record(CGP_LIMIT_CPU_QUOTA_USEC, dir.read_limit("cpu.cfs_quota_us"));
-        limits.record(CGP_LIMIT_CPU_PERIOD_USEC, dir.read_number("cpu.cfs_period_us"));
+    void read_limits(const LimitReader &read) const override {
+        read.limit(CGP_LIMIT_CPU_QUOTA_USEC, "cpu.cfs_quota_us");
+        read.number(CGP_LIMIT_CPU_PERIOD_USEC, "cpu.cfs_period_us");
+        if (!read.wants(CGP_LIMIT_CPU_WEIGHT))
+            return;
+        if (const auto shares = read.dir.read_number("cpu.shares"))
+            read.limits.record(
+                CGP_LIMIT_CPU_WEIGHT,
+                std::clamp<uint64_t>(
+                    (*shares * default_weight + default_shares / 2) / default_shares, 1, 10000));
     }
 
     void sample(Source &source, uint32_t what, Sample &sample) const override {
         if ((what & CGP_SAMPLE_CPU) == 0)
             return;
-        const std::string_view stat = source.read("cpu.stat");
-        sample.set(CGP_STAT_CPU_PERIODS, field(stat, "nr_periods"));
-        sample.set(CGP_STAT_CPU_THROTTLED_PERIODS, field(stat, "nr_throttled"));
-        if (const auto nanoseconds = field(stat, "throttled_time"))
+        const auto [periods, throttled, nanoseconds] =
+            fields<3>(source.read("cpu.stat"), {"nr_periods", "nr_throttled", "throttled_time"});
+        sample.set(CGP_STAT_CPU_PERIODS, periods);
+        sample.set(CGP_STAT_CPU_THROTTLED_PERIODS, throttled);
+        if (nanoseconds)
             sample.set(CGP_STAT_CPU_THROTTLED_USEC, *nanoseconds / 1000);
     }
 };
@@ -62,9 +65,9 @@ public:
             return;
         // The total is exact but the split is in ticks, so share the total out, as v2 does.
         const uint64_t total = *nanoseconds / 1000;
-        const std::string_view stat = source.read("cpuacct.stat");
-        const auto user_ticks = static_cast<double>(field(stat, "user").value_or(0));
-        const auto system_ticks = static_cast<double>(field(stat, "system").value_or(0));
+        const auto ticks = fields<2>(source.read("cpuacct.stat"), {"user", "system"});
+        const auto user_ticks = static_cast<double>(ticks[0].value_or(0));
+        const auto system_ticks = static_cast<double>(ticks[1].value_or(0));
         const double share = system_ticks > 0 ? system_ticks / (user_ticks + system_ticks) : 0;
         const auto system =
             std::min(total, static_cast<uint64_t>(static_cast<double>(total) * share));

@@ -77,9 +77,11 @@ public:
                 plan_list(dir, files, limit, plan);
     }
 
-    void read_limits(const Dir &dir, bool effective, Limits &limits) const override {
+    void read_limits(const LimitReader &read) const override {
         for (const CpusetFiles &files : lists)
-            limits.record(files.key, read_ids(dir, effective ? files.effective : files.own));
+            if (read.wants(files.key))
+                read.limits.record(
+                    files.key, read_ids(read.dir, read.effective ? files.effective : files.own));
     }
 };
 

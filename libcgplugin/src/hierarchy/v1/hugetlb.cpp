@@ -13,8 +13,8 @@ public:
         plan_hugetlb(dir, plan, "limit_in_bytes", "rsvd.limit_in_bytes", "-1");
     }
 
-    void read_limits(const Dir &dir, bool /*effective*/, Limits &limits) const override {
-        read_hugetlb_limits(dir, "limit_in_bytes", limits);
+    void read_limits(const LimitReader &read) const override {
+        read_hugetlb_limits(read, "limit_in_bytes");
     }
 
     void sample(Source &source, uint32_t what, Sample &sample) const override {

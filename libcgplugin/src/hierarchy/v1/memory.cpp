@@ -2,7 +2,7 @@
 //
 // Limits: plan.take(LIMIT) gives what the caller asked for, if anything. plan.add queues a write,
 // and writes happen in that order. plan.add(LIMIT, dir, FILE, TEXT) does both, and writes TEXT for
-// "unlimited". read_limit takes 2^62 and more for unlimited. Tests can mask a feature, to run
+// "unlimited". read.limit takes 2^62 and more for unlimited. Tests can mask a feature, to run
 // the code for kernels without it: may_use then says no.
 //
 // Statistics are in bytes, and absent if their file is missing. set_memory(lists, anon, file) sets
@@ -69,6 +69,15 @@ void plan_memory_and_swap(const DirPtr &dir, Plan &plan) {
             {CGP_LIMIT_SWAP_MAX_BYTES, dir, memsw_limit_file, limit_text(memsw, "-1"), advice});
     if (memsw >= *old_memsw)
         add_memory();
+}
+
+void read_memory_and_swap(const LimitReader &read) {
+    const auto memory_limit = read.dir.read_limit(limit_file);
+    read.limits.record(CGP_LIMIT_MEMORY_MAX_BYTES, memory_limit);
+    if (!memory_limit || !read.wants(CGP_LIMIT_SWAP_MAX_BYTES))
+        return;
+    if (const auto memsw = read.dir.read_limit(memsw_limit_file))
+        read.limits.record(CGP_LIMIT_SWAP_MAX_BYTES, swap_alone(*memory_limit, *memsw));
 }
 
 // The keys with "total_" cover the subtree.
@@ -144,14 +153,14 @@ public:
         plan_memory_and_swap(dir, plan);
     }
 
-    void read_limits(const Dir &dir, bool /*effective*/, Limits &limits) const override {
-        const auto memory_limit = dir.read_limit(limit_file);
-        limits.record(CGP_LIMIT_MEMORY_MAX_BYTES, memory_limit);
-        if (const auto memsw = dir.read_limit(memsw_limit_file); memsw && memory_limit)
-            limits.record(CGP_LIMIT_SWAP_MAX_BYTES, swap_alone(*memory_limit, *memsw));
-        limits.record(CGP_LIMIT_MEMORY_LOW_BYTES, dir.read_limit("memory.soft_limit_in_bytes"));
-        limits.record(CGP_LIMIT_SWAPPINESS, dir.read_number("memory.swappiness"));
-        limits.record(CGP_LIMIT_OOM_KILL_ALL, oom_killer.emulates_oom_group(dir) ? 1 : 0);
+    void read_limits(const LimitReader &read) const override {
+        if (read.wants(CGP_LIMIT_MEMORY_MAX_BYTES) || read.wants(CGP_LIMIT_SWAP_MAX_BYTES))
+            read_memory_and_swap(read);
+        read.limit(CGP_LIMIT_MEMORY_LOW_BYTES, "memory.soft_limit_in_bytes");
+        read.number(CGP_LIMIT_SWAPPINESS, "memory.swappiness");
+        if (read.wants(CGP_LIMIT_OOM_KILL_ALL))
+            read.limits.record(CGP_LIMIT_OOM_KILL_ALL,
+                               oom_killer.emulates_oom_group(read.dir) ? 1 : 0);
     }
 
     void sample(Source &source, uint32_t what, Sample &sample) const override {

@@ -18,17 +18,20 @@ constexpr const char *kill_file = "cgroup.kill";
 const NewerFile exclusive_cpus("cpuset.cpus.exclusive", "cpuset.cpus");
 
 void sample_cpu_stat(std::string_view stat, Sample &sample) {
+    const auto [usage, user, system, periods, throttled_periods, throttled] =
+        fields<6>(stat, {"usage_usec", "user_usec", "system_usec", "nr_periods", "nr_throttled",
+                         "throttled_usec"});
     // On a hybrid host, v1 may have given some already.
-    const auto set = [&](uint32_t key, std::string_view name) {
+    const auto set = [&](uint32_t key, std::optional<uint64_t> value) {
         if (!sample.get(key))
-            sample.set(key, field(stat, name));
+            sample.set(key, value);
     };
-    set(CGP_STAT_CPU_USAGE_USEC, "usage_usec");
-    set(CGP_STAT_CPU_USER_USEC, "user_usec");
-    set(CGP_STAT_CPU_SYSTEM_USEC, "system_usec");
-    set(CGP_STAT_CPU_PERIODS, "nr_periods");
-    set(CGP_STAT_CPU_THROTTLED_PERIODS, "nr_throttled");
-    set(CGP_STAT_CPU_THROTTLED_USEC, "throttled_usec");
+    set(CGP_STAT_CPU_USAGE_USEC, usage);
+    set(CGP_STAT_CPU_USER_USEC, user);
+    set(CGP_STAT_CPU_SYSTEM_USEC, system);
+    set(CGP_STAT_CPU_PERIODS, periods);
+    set(CGP_STAT_CPU_THROTTLED_PERIODS, throttled_periods);
+    set(CGP_STAT_CPU_THROTTLED_USEC, throttled);
 }
 
 class CoreFiles final : public Core {

@@ -19,7 +19,7 @@ public:
         // The file takes a quota alone, but no period alone.
         if (!quota) {
             Limits current;
-            read_limits(*dir, false, current);
+            read_limits({*dir, current});
             quota = current.get(CGP_LIMIT_CPU_QUOTA_USEC).value_or(CGP_UNLIMITED);
         }
         std::string value = limit_text(*quota, "max");
@@ -29,12 +29,12 @@ public:
         plan.add({CGP_LIMIT_CPU_QUOTA_USEC, dir, "cpu.max", value});
     }
 
-    void read_limits(const Dir &dir, bool /*effective*/, Limits &limits) const override {
-        limits.record(CGP_LIMIT_CPU_WEIGHT, dir.read_number("cpu.weight"));
-        const std::string text = dir.try_read("cpu.max").value_or("");
+    void read_limits(const LimitReader &read) const override {
+        read.number(CGP_LIMIT_CPU_WEIGHT, "cpu.weight");
+        const std::string text = read.dir.try_read("cpu.max").value_or("");
         if (const auto words = split(text); words.size() == 2) {
-            limits.record(CGP_LIMIT_CPU_QUOTA_USEC, parse_kernel_limit(words[0]));
-            limits.record(CGP_LIMIT_CPU_PERIOD_USEC, parse_number(words[1]));
+            read.limits.record(CGP_LIMIT_CPU_QUOTA_USEC, parse_kernel_limit(words[0]));
+            read.limits.record(CGP_LIMIT_CPU_PERIOD_USEC, parse_number(words[1]));
         }
     }
 };

@@ -61,10 +61,12 @@ public:
         }
     }
 
-    void read_limits(const Dir &dir, bool effective, Limits &limits) const override {
+    void read_limits(const LimitReader &read) const override {
         for (const CpusetFiles &files : lists)
-            if (const auto text = dir.try_read(effective ? files.effective : files.own))
-                limits.record(files.key, IdSet::parse(*text));
+            if (read.wants(files.key))
+                if (const auto text =
+                        read.dir.try_read(read.effective ? files.effective : files.own))
+                    read.limits.record(files.key, IdSet::parse(*text));
     }
 };
 

@@ -12,9 +12,7 @@ public:
         plan_hugetlb(dir, plan, "max", "rsvd.max", "max");
     }
 
-    void read_limits(const Dir &dir, bool /*effective*/, Limits &limits) const override {
-        read_hugetlb_limits(dir, "max", limits);
-    }
+    void read_limits(const LimitReader &read) const override { read_hugetlb_limits(read, "max"); }
 
     void sample(Source &source, uint32_t what, Sample &sample) const override {
         if ((what & CGP_SAMPLE_HUGETLB) != 0)

@@ -40,7 +40,7 @@ public:
             plan_weight(dir, *weight, plan);
         Limits current;
         if (!plan.fresh())
-            read_limits(*dir, false, current);
+            read_limits({*dir, current});
         for (uint32_t key = CGP_LIMIT_IO_READ_BPS; key <= CGP_LIMIT_IO_WRITE_IOPS; ++key) {
             for (const Limits::Entry &limit : plan.take_entries(key)) {
                 const auto line = [&](uint64_t value) {
@@ -54,16 +54,17 @@ public:
         }
     }
 
-    void read_limits(const Dir &dir, bool /*effective*/, Limits &limits) const override {
-        const auto weight = dir.read_field("io.weight", "default");
-        limits.record(CGP_LIMIT_IO_WEIGHT,
-                      weight ? weight : dir.read_field("io.bfq.weight", "default"));
-        const std::string text = dir.try_read_list("io.max").value_or("");
+    void read_limits(const LimitReader &read) const override {
+        const auto weight = read.dir.read_field("io.weight", "default");
+        read.limits.record(CGP_LIMIT_IO_WEIGHT,
+                           weight ? weight : read.dir.read_field("io.bfq.weight", "default"));
+        const std::string text = read.dir.try_read_list("io.max").value_or("");
         for (const auto line : split(text, "\n")) {
             const auto disk = parse_disk(line.substr(0, line.find(' ')));
             for (uint32_t i = 0; disk && i < rate_names.size(); ++i)
-                limits.record(CGP_LIMIT_IO_READ_BPS + i,
-                              parse_number(assignment(line, rate_names.at(i)).value_or("")), *disk);
+                read.limits.record(CGP_LIMIT_IO_READ_BPS + i,
+                                   parse_number(assignment(line, rate_names.at(i)).value_or("")),
+                                   *disk);
         }
     }
 

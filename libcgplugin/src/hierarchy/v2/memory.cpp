@@ -2,7 +2,7 @@
 //
 // Limits: plan.take(LIMIT) gives what the caller asked for, if anything. plan.add queues a write,
 // and writes happen in that order. plan.add(LIMIT, dir, FILE, TEXT) does both, and writes TEXT for
-// "unlimited". read_limit takes "max" for unlimited. Tests can mask a feature, to run
+// "unlimited". read.limit takes "max" for unlimited. Tests can mask a feature, to run
 // the code for kernels without it: may_use then says no.
 //
 // Statistics are in bytes, and absent if their file is missing. set_memory(lists, anon, file) sets
@@ -40,10 +40,8 @@ const EventsFile events({.file = "memory.events",
 const NewerFile peak("memory.peak", "memory.current");
 const NewerFile swap_peak("memory.swap.peak", "memory.swap.current");
 
-uint64_t kernel_memory(std::string_view stat) {
-    if (const auto total = field(stat, "kernel"))
-        return *total;
-    // Before Linux 5.18 there are only the parts.
+// Before Linux 5.18 there is no "kernel".
+uint64_t sum_of_kernel_parts(std::string_view stat) {
     uint64_t sum = 0;
     for (const auto part : fields<4>(stat, {"kernel_stack", "slab", "pagetables", "percpu"}))
         sum += part.value_or(0);
@@ -52,9 +50,10 @@ uint64_t kernel_memory(std::string_view stat) {
 
 void sample_stat(std::string_view stat, Sample &sample) {
     const auto [anon, file, shmem, mapped, inactive_anon, active_anon, inactive_file, active_file,
-                unevictable] =
-        fields<9>(stat, {"anon", "file", "shmem", "file_mapped", "inactive_anon", "active_anon",
-                         "inactive_file", "active_file", "unevictable"});
+                unevictable, kernel, faults, major_faults] =
+        fields<12>(stat, {"anon", "file", "shmem", "file_mapped", "inactive_anon", "active_anon",
+                          "inactive_file", "active_file", "unevictable", "kernel", "pgfault",
+                          "pgmajfault"});
     if (!anon)
         return;
     sample.set_memory({.anon = inactive_anon.value_or(0) + active_anon.value_or(0),
@@ -63,9 +62,9 @@ void sample_stat(std::string_view stat, Sample &sample) {
                        .file_mapped = mapped.value_or(0),
                        .shmem = shmem.value_or(0)},
                       *anon, file.value_or(0));
-    sample.set(CGP_STAT_MEMORY_KERNEL_BYTES, kernel_memory(stat));
-    sample.set(CGP_STAT_PAGE_FAULTS, field(stat, "pgfault"));
-    sample.set(CGP_STAT_MAJOR_FAULTS, field(stat, "pgmajfault"));
+    sample.set(CGP_STAT_MEMORY_KERNEL_BYTES, kernel ? *kernel : sum_of_kernel_parts(stat));
+    sample.set(CGP_STAT_PAGE_FAULTS, faults);
+    sample.set(CGP_STAT_MAJOR_FAULTS, major_faults);
 }
 
 // The mount option memory_hugetlb_accounting adds hugetlb pages to memory.current and memory.peak.
@@ -101,15 +100,16 @@ public:
         plan.add(CGP_LIMIT_MEMORY_HIGH_BYTES, dir, "memory.high", "max");
     }
 
-    void read_limits(const Dir &dir, bool /*effective*/, Limits &limits) const override {
-        limits.record(CGP_LIMIT_MEMORY_MAX_BYTES, dir.read_limit("memory.max"));
-        limits.record(CGP_LIMIT_MEMORY_HIGH_BYTES, dir.read_limit("memory.high"));
+    void read_limits(const LimitReader &read) const override {
+        read.limit(CGP_LIMIT_MEMORY_MAX_BYTES, "memory.max");
+        read.limit(CGP_LIMIT_MEMORY_HIGH_BYTES, "memory.high");
         // CGP_UNLIMITED stands for the default, which here is 0. "max" protects everything.
-        if (const auto low = dir.read_limit("memory.low"))
-            limits.record(CGP_LIMIT_MEMORY_LOW_BYTES,
-                          *low == 0 ? CGP_UNLIMITED : std::min(*low, largest_limit));
-        limits.record(CGP_LIMIT_SWAP_MAX_BYTES, dir.read_limit("memory.swap.max"));
-        limits.record(CGP_LIMIT_OOM_KILL_ALL, dir.read_number("memory.oom.group"));
+        if (read.wants(CGP_LIMIT_MEMORY_LOW_BYTES))
+            if (const auto low = read.dir.read_limit("memory.low"))
+                read.limits.record(CGP_LIMIT_MEMORY_LOW_BYTES,
+                                   *low == 0 ? CGP_UNLIMITED : std::min(*low, largest_limit));
+        read.limit(CGP_LIMIT_SWAP_MAX_BYTES, "memory.swap.max");
+        read.number(CGP_LIMIT_OOM_KILL_ALL, "memory.oom.group");
     }
 
     void sample(Source &source, uint32_t what, Sample &sample) const override {
@@ -134,10 +134,11 @@ public:
         // walk, and the other two are unknown.
         if ((what & CGP_SAMPLE_OOM) != 0 &&
             !(source.mount().memory_localevents && source.dir().has_children())) {
-            const std::string_view counts = source.read("memory.events");
-            sample.set(CGP_STAT_MEMORY_LIMIT_HITS, field(counts, "max"));
-            sample.set(CGP_STAT_OOM_EVENTS, field(counts, "oom"));
-            sample.set(CGP_STAT_OOM_KILLS, field(counts, "oom_kill"));
+            const auto [hits, ooms, kills] =
+                fields<3>(source.read("memory.events"), {"max", "oom", "oom_kill"});
+            sample.set(CGP_STAT_MEMORY_LIMIT_HITS, hits);
+            sample.set(CGP_STAT_OOM_EVENTS, ooms);
+            sample.set(CGP_STAT_OOM_KILLS, kills);
         }
     }
 
