@@ -3,6 +3,7 @@
 
 #include "common/users.hpp"
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <stdexcept>

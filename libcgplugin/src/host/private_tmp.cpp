@@ -29,7 +29,7 @@ bool mount_tmpfs(const char *path) {
     // A site's noexec must hold for the private directory too.
     return ::statfs(path, &before) == 0 &&
            ::mount("tmpfs", path, "tmpfs",
-                   mount_flags | ((before.f_flags & ST_NOEXEC) != 0 ? MS_NOEXEC : 0),
+                   (before.f_flags & ST_NOEXEC) != 0 ? mount_flags | MS_NOEXEC : mount_flags,
                    "mode=1777") == 0;
 }
 
