@@ -343,14 +343,17 @@ std::optional<int> parse_arguments(std::vector<std::string> words, Arguments &ar
     adapter::add_version_flag(program, std::string("cgplugin ") + cgp_version());
     program.require_subcommand(0, 1);
     add_run(program, arguments);
-    add_viewers(program, arguments);
-    add_report(program, arguments);
-    add_changers(program, arguments);
-    add_sweep(program, arguments);
+    const bool is_run = !words.empty() && words.front() == "run";
+    // Describing the others would delay the start of the command.
+    if (!is_run) {
+        add_viewers(program, arguments);
+        add_report(program, arguments);
+        add_changers(program, arguments);
+        add_sweep(program, arguments);
+    }
     program.footer("Example:\n  cgplugin run --memory 64M -- ./program\n\n"
                    "See 'cgplugin SUBCOMMAND --help' and cgplugin(1).");
 
-    const bool is_run = !words.empty() && words.front() == "run";
     const std::vector<std::string> typed = words;
     if (is_run) {
         arguments.failure_status = exit_run_failure;
