@@ -1,9 +1,7 @@
 // The life of the memory probe, and what happens when it is absent or wrong.
-#include "bpf/probe_format.h"
-#include "kernel.hpp"
 #include "machine.hpp"
+#include "probe_table.hpp"
 
-#include <bpf/bpf.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -11,42 +9,6 @@
 namespace {
 
 constexpr uint32_t own_peak = CGP_STAT_MEMORY_OWN_PEAK_BYTES;
-const std::string home = "/sys/fs/bpf/cgplugin";
-
-// Its table of groups, as another release of the library would see it.
-class Table {
-public:
-    Table() : fd_(bpf_obj_get((home + "/groups").c_str())) { expect_system(fd_ >= 0, home); }
-    ~Table() { close(fd_); }
-    Table(const Table &) = delete;
-    Table &operator=(const Table &) = delete;
-
-    uint32_t id() const {
-        bpf_map_info info{};
-        uint32_t size = sizeof info;
-        expect_system(bpf_obj_get_info_by_fd(fd_, &info, &size) == 0, "the map's id");
-        return info.id;
-    }
-    size_t size() const {
-        size_t count = 0;
-        for (uint64_t key = 0; bpf_map_get_next_key(fd_, count > 0 ? &key : nullptr, &key) == 0;)
-            ++count;
-        return count;
-    }
-    // As if it had missed changes.
-    void skew(const Job &job, int64_t pages) const {
-        struct stat status {};
-        probe_group group{};
-        expect_system(stat(job.directory().c_str(), &status) == 0, "stat");
-        const uint64_t key = status.st_ino;
-        expect_system(bpf_map_lookup_elem(fd_, &key, &group) == 0, "lookup");
-        group.pages[PROBE_ANON] += pages;
-        expect_system(bpf_map_update_elem(fd_, &key, &group, BPF_EXIST) == 0, "update");
-    }
-
-private:
-    int fd_;
-};
 
 cgp_context_options in(const Area &area, uint32_t flags = 0) {
     return rooted_at(area.path(), flags | CGP_CONTEXT_CREATE | CGP_CONTEXT_ENABLE_ANCESTORS);
@@ -73,10 +35,10 @@ TEST_CASE("the probe outlives its loader, serves everyone, and goes with its las
           "[probe]") {
     need_probe();
     let_go();
-    REQUIRE_FALSE(exists(home));
+    REQUIRE_FALSE(exists(probe_home));
     const Area area;
     REQUIRE(in_child([&] { Context(in(area)).root().create("first"); }) == silence);
-    const uint32_t loaded = Table().id();
+    const uint32_t loaded = ProbeTable().id();
     {
         const Context context(in(area));
         const Job first = context.root().open("first");
@@ -87,9 +49,9 @@ TEST_CASE("the probe outlives its loader, serves everyone, and goes with its las
         CHECK(last.at(own_peak) == Between{23 * MiB, 27 * MiB});
         second.destroy();
         { const Context other(in(area)); }
-        CHECK(Table().id() == loaded);
+        CHECK(ProbeTable().id() == loaded);
     }
-    CHECK_FALSE(exists(home));
+    CHECK_FALSE(exists(probe_home));
     CHECK(eventually([&] {
         const int map = bpf_map_get_fd_by_id(loaded);
         close(map);
@@ -104,14 +66,14 @@ TEST_CASE("a scheduler's root keeps the probe, which forgets what others remove"
         const Area area;
         Context(in(area, CGP_CONTEXT_KEEP_PROBE)).root().create("job").destroy();
         const std::string directory = Context(in(area)).root().create("job").directory();
-        CHECK(Table().size() == 1);
+        CHECK(ProbeTable().size() == 1);
         REQUIRE(rmdir(directory.c_str()) == 0);
-        CHECK(Table().size() == 0);
+        CHECK(ProbeTable().size() == 0);
         let_go();
-        CHECK(exists(home));
+        CHECK(exists(probe_home));
     }
     let_go();
-    CHECK_FALSE(exists(home));
+    CHECK_FALSE(exists(probe_home));
 }
 
 TEST_CASE("without a BPF file system the probe brings its own, and takes it away", "[probe]") {
@@ -141,7 +103,7 @@ TEST_CASE("the probe holds many groups", "[probe][long]") {
         box.root.create_with(to_string(number), settings);
     const Job job = box.root.create("last");
     REQUIRE(job.run("spike 24M") == silence);
-    CHECK(Table().size() >= static_cast<size_t>(count));
+    CHECK(ProbeTable().size() >= static_cast<size_t>(count));
     CHECK(job.sample().quality(own_peak) == "exact");
     CHECK(job.sample().at(own_peak) == Between{23 * MiB, 27 * MiB});
 }
@@ -154,9 +116,9 @@ TEST_CASE("a probe that disagrees with memory.stat is not believed again", "[pro
     const Process process = job.hold("spike 48M anon 24M");
     REQUIRE(job.sample().quality(own_peak) == "exact");
     const int64_t pages = GENERATE(-1, 1) * static_cast<int64_t>(16 * MiB / getpagesize());
-    Table().skew(job, pages);
+    ProbeTable().skew(job, pages);
     check_bound(job, 48 * MiB);
-    Table().skew(job, -pages);
+    ProbeTable().skew(job, -pages);
     check_bound(Context(box.settings).root().open("job"), 48 * MiB);
 }
 
@@ -170,7 +132,7 @@ TEST_CASE("peaks are upper bounds for a group that the probe has not followed th
         job = box.root.open("theirs");
     }
     SECTION("somebody removed the probe, and the next job loaded it anew") {
-        shell("rm -r " + home);
+        shell("rm -r " + probe_home);
         CHECK(box.root.create("next").sample().quality(own_peak) == "exact");
     }
     SECTION("it is nested too deeply") {
@@ -205,7 +167,7 @@ TEST_CASE("a job runs without the probe, and the reason can be had", "[probe]") 
                    }),
                    ContainsSubstring("CONFIG_DEBUG_INFO_BTF"));
     }
-    CHECK_FALSE(exists(home));
+    CHECK_FALSE(exists(probe_home));
 }
 
 TEST_CASE("peaks that release 1.0 stored on a running job still count", "[probe]") {

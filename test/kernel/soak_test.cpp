@@ -1,12 +1,12 @@
 // Many callers run jobs against one root and one ledger, and are killed at random.
-#include "kernel.hpp"
+#include "machine.hpp"
+#include "probe_table.hpp"
 
-#include <linux/bpf.h>
 #include <malloc.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include <atomic>
+#include <iostream>
 #include <list>
 #include <random>
 
@@ -14,11 +14,22 @@ namespace {
 
 using adapter::Accelerators, adapter::Ledger, adapter::Placement, adapter::Request, adapter::Sweep;
 
-int loaded_programs() {
+// Device filters are programs, and so is the probe.
+int bpf_objects() {
     int count = 0;
-    for (bpf_attr next{}; syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &next, 12) == 0; count++)
-        next.start_id = next.next_id;
+    for (const auto next : {bpf_prog_get_next_id, bpf_map_get_next_id})
+        for (uint32_t id = 0; next(id, &id) == 0;)
+            count++;
     return count;
+}
+
+size_t probe_entries() {
+    return exists(probe_home + "/groups") ? ProbeTable().size() : 0;
+}
+
+int number_of_jobs() {
+    const char *given = std::getenv("CGP_TEST_JOBS"); // NOLINT(concurrency-mt-unsafe): one thread
+    return given != nullptr ? std::stoi(given) : scaled(100000, 30);
 }
 
 // A sysfs with three AMD GPUs.
@@ -46,7 +57,8 @@ public:
         expect(cgp_accelerators_count(gpus_.get()) == 3, "the GPUs were not found");
     }
 
-    void run_job(int number) const {
+    // Whether the probe has followed it.
+    bool run_job(int number) const {
         const std::string name = to_string(getpid()) + "." + to_string(number);
         const Placement placement = place(name);
         const std::string cpus = cgp_placement_cpus(placement.get());
@@ -65,8 +77,10 @@ public:
         Process payload = job.create("step").start("pause");
         for (const std::string &unit : owned)
             unlink(marker(unit).c_str());
-        expect(job.destroy().verdict == "ok" && payload.finish() == "signal 9", "a wrong end");
+        const Outcome outcome = job.destroy();
+        expect(outcome.verdict == "ok" && payload.finish() == "signal 9", "a wrong end");
         call(cgp_ledger_release, ledger_.get(), name.c_str());
+        return outcome.stats.quality(CGP_STAT_MEMORY_OWN_PEAK_BYTES) == "exact";
     }
 
     void sweep(const std::string &pattern) const {
@@ -126,11 +140,17 @@ private:
     Accelerators gpus_;
 };
 
-void work(const Caller &caller, std::atomic<int> &jobs_left) {
+// In memory that all callers share.
+struct Tally {
+    std::atomic<int> jobs_left, ended, unprobed;
+};
+
+void work(const Caller &caller, Tally &tally) {
     int descriptors = 0;
     size_t memory = 0;
-    for (int number = 0; jobs_left-- > 0; number++) {
-        caller.run_job(number);
+    for (int number = 0; tally.jobs_left-- > 0; number++) {
+        tally.unprobed += caller.run_job(number) ? 0 : 1;
+        tally.ended++;
         if (number == 0) {
             descriptors = open_descriptors();
             memory = mallinfo2().uordblks;
@@ -140,21 +160,19 @@ void work(const Caller &caller, std::atomic<int> &jobs_left) {
     }
 }
 
-} // namespace
-
-TEST_CASE("nothing is left after many jobs whose callers are killed", "[soak][long]") {
-    const Sandbox box;
+void soak(const Sandbox &box) {
     const ScratchFile folder;
     shell("mkdir " + folder.path() + " && mount -t tmpfs none " + folder.path());
     const Finally unmount([&] { shell("umount " + folder.path()); });
     invent_gpus(folder.path());
-    const int programs = loaded_programs();
+    const size_t entries = probe_entries();
     void *shared = mmap(nullptr, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     REQUIRE(shared != MAP_FAILED);
-    auto &jobs_left = *new (shared) std::atomic<int>(scaled(20000, 30));
+    Tally &tally = *new (shared) Tally{number_of_jobs(), 0, 0};
+    const auto &jobs_left = tally.jobs_left;
 
     const auto start = [&] {
-        return Process::fork([&] { work(Caller(box.settings, folder.path()), jobs_left); });
+        return Process::fork([&] { work(Caller(box.settings, folder.path()), tally); });
     };
     std::list<Process> workers;
     while (workers.size() < scaled(32U, 6U))
@@ -164,6 +182,7 @@ TEST_CASE("nothing is left after many jobs whose callers are killed", "[soak][lo
     const int descriptors = open_descriptors() - 2 * static_cast<int>(workers.size()); // pipes
     const size_t memory = mallinfo2().uordblks;
     std::minstd_rand random(Catch::getSeed());
+    int deaths = 0;
     for (int mark = jobs_left; mark > 0; mark = jobs_left) {
         // A death for every few jobs, at any point of one.
         REQUIRE(eventually([&] { return jobs_left <= std::max(0, mark - scaled(16, 4)); }));
@@ -178,6 +197,8 @@ TEST_CASE("nothing is left after many jobs whose callers are killed", "[soak][lo
         sweeper.sweep(to_string(victim->pid()) + ".*");
         workers.erase(victim);
         workers.push_back(start());
+        if (++deaths % 250 == 0)
+            std::cout << jobs_left << " jobs to go, after " << deaths << " deaths" << std::endl;
     }
     for (Process &worker : workers)
         CHECK(worker.finish() == silence);
@@ -191,6 +212,22 @@ TEST_CASE("nothing is left after many jobs whose callers are killed", "[soak][lo
     workers.clear();
     CHECK(open_descriptors() <= descriptors);
     CHECK(mallinfo2().uordblks <= memory + 256 * KiB);
-    CHECK(eventually([&] { return loaded_programs() <= programs; }));
+    CHECK(probe_entries() <= entries);
+    std::cout << tally.ended << " jobs ended, " << tally.unprobed << " of them without the probe\n";
+    CHECK(tally.ended > 0);
+    CHECK((tally.unprobed == 0) == has_btf());
     munmap(shared, 4096);
+}
+
+} // namespace
+
+TEST_CASE("nothing is left after many jobs whose callers are killed", "[soak]") {
+    const auto processes = [] { return shell("pgrep -c '^cgp-load$|^cgplugin-gpu$' || true"); };
+    const std::string processes_before = processes();
+    const bool pinned_before = exists(probe_home);
+    const int objects_before = bpf_objects();
+    soak(Sandbox());
+    CHECK(eventually([&] { return processes() == processes_before; }));
+    CHECK((pinned_before || !exists(probe_home)));
+    CHECK(eventually([&] { return bpf_objects() <= objects_before; }));
 }
