@@ -4,13 +4,19 @@ The times are the least of several, since other work on the host only ever adds 
 """
 import argparse
 import os
+import resource
+import shutil
 import subprocess
 import time
 from pathlib import Path
 
-from tool import CGROUPS, MODE, PROGRAM, cgplugin, data, installed
+from tool import CGROUPS, MODE, cgplugin, data, installed
 
 Commands = dict[str, list[str]]
+# As installed, since a program in the build looks for each library in many more places.
+PREFIX = shutil.copytree(f"{os.environ['CGP_BUILD_DIR']}/test-bench-cli", "/opt/cgplugin-bench",
+                         dirs_exist_ok=True)
+PROGRAM = f"{PREFIX}/bin/cgplugin"
 PARENT = "system.slice/cgplugin.service"
 PROBE = Path("/sys/fs/bpf/cgplugin")
 
@@ -61,6 +67,16 @@ def reads(command: list[str]) -> int:
     return so_far() - before
 
 
+def kernel_share(command: list[str], rounds: int) -> float:
+    """The part of its CPU time that the kernel takes."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    for _ in range(rounds):
+        seconds(command)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    kernel = after.ru_stime - before.ru_stime
+    return kernel / (kernel + after.ru_utime - before.ru_utime)
+
+
 def report(name: str, ours: float, peer: str, theirs: float, goal: float | None = None) -> None:
     ratio = ours / theirs
     verdict = f"  goal {goal}: {'met' if ratio <= goal else 'MISSED'}" if goal else ""
@@ -91,8 +107,9 @@ def compare_runs(rounds: int) -> None:
                   "run, new scope": [*run, "--", "true"],
                   "cgplugin --version": [PROGRAM, "--version"],
                   "true": ["true"],
+                  "systemd-run --version": ["systemd-run", "--version"],
                   peer: [*peer.split(), "-p", "MemoryMax=64M", "true"]}, rounds)
-    for name, goal in zip(times, (0.5, 1.0, None, None)):
+    for name, goal in zip(times, (0.5, 1.0, None, None, None)):
         report(name, times[name], peer, times[peer], goal)
     seconds(remove("first"))
 
@@ -130,6 +147,9 @@ def compare_viewers(sizes: list[int], rounds: int) -> None:
     for name in NEEDED[MODE]:
         report(f"{name}, {few} jobs", times[name], peer, times[peer], 1.0)
         report("", times[name], "the bare reads", times["bare " + name], 1.5)
+        report("  the kernel's part", times[name] * kernel_share(commands[name], rounds),
+               "the bare reads", times["bare " + name])
+        report("  the bare reads", times["bare " + name], peer, times[peer])
     for before, many in zip(sizes, more):
         add_jobs(before, many)
         scaled = race(viewers(many), max(rounds // 2, 1))
@@ -143,7 +163,7 @@ def main() -> None:
     parser.add_argument("--looks", type=int, default=5, help="rounds of `ls`; 0 for none")
     parser.add_argument("--jobs", type=int, nargs="+", default=[1000, 10000])
     arguments = parser.parse_args()
-    # Programs in a build look for libraries here too, and the checkout is a slow share.
+    # The checkout is a slow share.
     os.chdir("/")
     os.environ["PATH"] = "/usr/bin"
     if arguments.runs:
