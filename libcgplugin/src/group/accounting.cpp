@@ -150,7 +150,9 @@ void follow_memory(Group &group) {
     if (cgroup == nullptr || !context.may_use(CGP_FEATURE_MEMORY_PROBE))
         return;
     try {
-        context.probe().follow(*group.dir(*cgroup), context.deadline());
+        // Its name is cheaper to look up than a file in a new cgroup.
+        context.probe().follow(
+            *group.dir(*cgroup), [&] { return group.owns_name(*cgroup); }, context.deadline());
         if (context.settings().has(CGP_CONTEXT_KEEP_PROBE))
             context.probe().keep_for(*cgroup->hierarchy->dir, context.deadline());
     } catch (const Error &) {

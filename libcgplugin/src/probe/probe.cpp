@@ -83,13 +83,14 @@ void unload_if_unused() {
         remove_home();
 }
 
-void insert(const Fd &map, const Dir &cgroup, size_t value_size) {
+void insert(const Fd &map, const Dir &cgroup, size_t value_size,
+            const std::function<bool()> &exists) {
     const uint64_t inode = cgroup.inode();
     const std::vector<char> zeros(value_size);
     if (bpf_map_update_elem(map.get(), &inode, zeros.data(), BPF_NOEXIST) != 0 && errno != EEXIST)
         throw os_error(errno, "the memory probe takes no more cgroups", cgroup.path());
     // The probe forgets only what is removed from now on.
-    if (!cgroup.alive())
+    if (!exists())
         bpf_map_delete_elem(map.get(), &inode);
 }
 
@@ -162,17 +163,17 @@ void Probe::require(Deadline deadline) {
     open_or_load(deadline);
 }
 
-void Probe::follow(const Dir &group, Deadline deadline) {
+void Probe::follow(const Dir &group, const std::function<bool()> &exists, Deadline deadline) {
     const std::lock_guard one_thread(mutex_);
     open_or_load(deadline);
-    insert(groups_, group, value_size_);
+    insert(groups_, group, value_size_, exists);
 }
 
 void Probe::keep_for(const Dir &root, Deadline deadline) {
     const std::lock_guard one_thread(mutex_);
     open_or_load(deadline);
     if (!std::exchange(kept_, true))
-        insert(open_map(roots_pin), root, sizeof(uint64_t));
+        insert(open_map(roots_pin), root, sizeof(uint64_t), [&] { return root.alive(); });
 }
 
 std::optional<Probed> Probe::read(uint64_t inode) {

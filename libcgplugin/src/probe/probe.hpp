@@ -20,8 +20,8 @@ public:
 
     // These three load it if need be, and throw the reason if that cannot be done.
     void require(Deadline deadline);
-    // Starts to follow a group that holds no page yet.
-    void follow(const Dir &group, Deadline deadline);
+    // Starts to follow a group that holds no page yet. `exists` says whether it is still there.
+    void follow(const Dir &group, const std::function<bool()> &exists, Deadline deadline);
     // Keeps the probe loaded until `root` is removed.
     void keep_for(const Dir &root, Deadline deadline);
 
