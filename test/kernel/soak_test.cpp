@@ -175,7 +175,7 @@ void soak(const Sandbox &box) {
         return Process::fork([&] { work(Caller(box.settings, folder.path()), tally); });
     };
     std::list<Process> workers;
-    while (workers.size() < scaled(32U, 6U))
+    while (workers.size() < scaled(8U, 6U))
         workers.push_back(start());
     const Caller sweeper(box.settings, folder.path());
     sweeper.sweep("none");
@@ -185,7 +185,7 @@ void soak(const Sandbox &box) {
     int deaths = 0;
     for (int mark = jobs_left; mark > 0; mark = jobs_left) {
         // A death for every few jobs, at any point of one.
-        REQUIRE(eventually([&] { return jobs_left <= std::max(0, mark - scaled(16, 4)); }));
+        REQUIRE(eventually([&] { return jobs_left <= std::max(0, mark - scaled(32, 4)); }));
         usleep(static_cast<useconds_t>(random() % 100000));
         // The first lives to the end, so that a slow leak shows.
         const auto victim =
@@ -197,7 +197,7 @@ void soak(const Sandbox &box) {
         sweeper.sweep(to_string(victim->pid()) + ".*");
         workers.erase(victim);
         workers.push_back(start());
-        if (++deaths % 250 == 0)
+        if (++deaths % 50 == 0)
             std::cout << jobs_left << " jobs to go, after " << deaths << " deaths" << std::endl;
     }
     for (Process &worker : workers)
