@@ -172,16 +172,21 @@ Group Host::shepherds_group(const std::string &job) const {
     return make<Group>(cgp_group_open, shepherds_.get(), job.c_str());
 }
 
-bool Host::stands_in_for_master(const std::string &job, const std::string &task) const {
-    const auto tasks = files_.tasks_of(job);
-    return std::ranges::none_of(
-        tasks, [&](const std::string &other) { return other == master_task || other < task; });
+cgp::Fd Host::stand_in_for_master(const std::string &job) const {
+    if (std::ranges::count(files_.tasks_of(job), master_task) > 0 || !state(job))
+        return {};
+    return cgp::lock_file(files_.stand_in_file(job));
 }
 
 // Grid Engine keeps the consumables of a suspended job, so its GPUs are not lent.
 void Host::lend_cpus(const std::string &job) {
     const cgp::Fd held = lock();
     call(cgp_ledger_suspend, ledger_.get(), job.c_str(), 0U);
+}
+
+bool Host::has_lent_cpus(const std::string &job) const {
+    return cgp_placement_state(make<Placement>(cgp_ledger_get, ledger_.get(), job.c_str()).get()) ==
+           CGP_PLACEMENT_SUSPENDED;
 }
 
 bool Host::claim_cpus(const std::string &job) {
@@ -225,6 +230,8 @@ Ending Host::remove(const std::string &job, const std::string &task, uint32_t ti
     }
     // The shepherds of other tasks have yet to report to execd.
     const Ending rest = last ? destroy_child(shepherds_.get(), job, timeout_ms) : Ending();
+    if (last)
+        cgp::remove_file(files_.stand_in_file(job));
     if (ending.removed() && rest.removed())
         cgp::remove_file(files_.task_file(job, task));
     else

@@ -29,10 +29,12 @@ public:
     adapter::Group job_group(const std::string &job) const;
     adapter::Group shepherds_group(const std::string &job) const;
 
-    // Whether the master runs on another host, and this task acts for all of the job's on this one.
-    bool stands_in_for_master(const std::string &job, const std::string &task) const;
+    // Whoever holds this acts for all of the job's tasks here. Empty if another holds it, or if the
+    // master runs on this host.
+    cgp::Fd stand_in_for_master(const std::string &job) const;
 
     void lend_cpus(const std::string &job);
+    bool has_lent_cpus(const std::string &job) const;
     // Gives the job CPUs of its own, else a share of all. Returns whether it has its own.
     bool claim_cpus(const std::string &job);
 

@@ -121,6 +121,7 @@ public:
             }
             attempt(job_, [&] { tend(); });
         }
+        stand_in_ = {}; // clearing up may take long
         return status;
     }
 
@@ -159,7 +160,8 @@ private:
             left_in_time_ = !usage_of_job("exit_status");
             task_.hide_binding(false);
         }
-        if (job_started_ && !task_.is_master())
+        // A task cannot start in a frozen job, and may be the only one left to thaw it.
+        if (!task_.is_master() && (job_started_ || is_frozen(group_.get())))
             attempt(job_, [&] { follow_master(); });
         if (job_started_ && suspend_at_ && suspend_at_->passed()) {
             suspend_at_.reset();
@@ -173,10 +175,16 @@ private:
     }
 
     void follow_master() {
-        if (!freezes() || !host_.stands_in_for_master(job_, task_.name()))
-            return;
-        if (const auto suspended = remote_.poll())
-            *suspended ? suspend_soon() : resume(true);
+        if (!stand_in_ && freezes())
+            stand_in_ = host_.stand_in_for_master(job_);
+        const auto suspended = stand_in_ ? remote_.poll() : std::nullopt;
+        if (suspended == true) {
+            suspend_soon();
+        } else if (suspended == false) {
+            // Another supervisor may have suspended the job, and ended since.
+            suspended_ = suspended_ || is_frozen(group_.get()) || host_.has_lent_cpus(job_);
+            resume(true);
+        }
     }
 
     void claim_cpus() {
@@ -193,6 +201,7 @@ private:
     std::string job_;
     Group group_;
     RemoteSuspension remote_;
+    cgp::Fd stand_in_;
     int32_t pid_ = 0;
     bool job_started_ = false;
     bool left_in_time_ = false;

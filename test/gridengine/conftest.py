@@ -53,9 +53,9 @@ def sshd():
     server.close()
 
 
-@pytest.fixture
-def node2(cell):
-    """The queue of a second host with one slot and the stock shepherd, in namespaces."""
+@pytest.fixture(scope="session")
+def second_host(running_cell):
+    """One with one slot and the stock shepherd, in namespaces."""
     with open("/etc/hosts", "a") as hosts:
         hosts.write("198.51.100.2 node2\n")
     run("sh", "-ec", """
@@ -67,10 +67,16 @@ def node2(cell):
         ip -n node2 route add 192.0.2.1 via 198.51.100.1""")
     run("qconf", "-ah", "node2")
     # The two hosts share their processes and files.
-    cell.load("-Aconf", "node2", "gid_range 65300-65399\n")
+    running_cell.load("-Aconf", "node2", "gid_range 65300-65399\n")
     for key, value in ("slots", "1"), ("tmpdir", "/var/tmp"):
         run("qconf", "-mattr", "queue", key, value, "all.q@node2")
     run("qconf", "-aattr", "queue", "hostlist", "node2", "all.q")
+
+
+@pytest.fixture
+def node2(cell, second_host):
+    """Its queue, which takes no jobs of other tests."""
+    run("qmod", "-e", "all.q@node2")
     cell.start("execd", "ip", "netns", "exec", "node2", "unshare", "--uts", "sh", "-c",
                "hostname node2; exec $0", unit="execd2")
     yield "all.q@node2"

@@ -228,7 +228,7 @@ class Cell:
                   for path in Path("/sys/fs/cgroup").glob(f"{pattern}{UNIT}/{kind}/[0-9]*")]
         helpers = text_of(tree("memory") / "supervisor/cgroup.procs").split()
         held = re.findall(r'"name":"[^"]*"', text_of(STATE / "ledger"))
-        return [*groups, *helpers, *held, *STATE.glob("tasks/*"), *STATE.glob("*.json"),
+        return [*groups, *helpers, *held, *STATE.glob("tasks/*"), *STATE.glob("[0-9]*"),
                 *ACTIVE.glob("*")]
 
     def await_nothing_left(self):

@@ -2,10 +2,11 @@
 import json
 import os
 import re
+import signal
 
 import fake_gpus
 import pytest
-from gridengine_cell import HOME, UNIT, V2, attempt, is_alive, run, text_of, tree
+from gridengine_cell import HOME, STATE, UNIT, V2, attempt, is_alive, run, text_of, tree
 from waiting import until
 
 MIB = 1 << 20
@@ -158,6 +159,20 @@ def test_tasks_on_another_host_than_the_master_get_the_slots_that_are_there(cell
     run("qmod", "-sj", deleted.id)
     until(lambda: deleted.frozen, "it is frozen")
     run("qdel", deleted.id)
+
+
+@pytest.mark.more
+def test_a_frozen_job_thaws_though_the_supervisor_that_froze_it_was_killed(cell, node2):
+    task = "qrsh -inherit -V node1 load ready await $HOME/$GO pid"
+    job = cell.submit(f"{task} & {task}; wait", "-pe", "mpi", "3", "-masterq", node2)
+    job.said("ready\nready")
+    run("qmod", "-sj", job.id)
+    until(lambda: job.frozen, "it is frozen", timeout=90)
+    lock = (STATE / f"{job.id}.stand-in").stat().st_ino
+    holder = re.search(rf" (\d+) \w+:\w+:{lock} ", text_of("/proc/locks"))
+    os.kill(int(holder[1]), signal.SIGKILL)
+    run("qmod", "-usj", job.id)
+    job.proceed().said("pid")
 
 
 @pytest.mark.more

@@ -1,6 +1,7 @@
 // What cgplugin-gridengine keeps in /run/UNIT about the jobs on this host. Only root can write
 // there.
 //     JOB.json          its state, for as long as it has a group
+//     JOB.stand-in      locked by the supervisor that follows a master on another host
 //     tasks/JOB_TASK    locked by the process that supervises the task
 #pragma once
 
@@ -34,6 +35,7 @@ public:
     std::string task_file(const std::string &job, const std::string &task) const {
         return file("tasks/" + job + "_" + task);
     }
+    std::string stand_in_file(const std::string &job) const { return file(job + ".stand-in"); }
     // Those that have a file, whether or not it is locked.
     std::vector<std::string> tasks_of(const std::string &job) const;
 
