@@ -15,23 +15,6 @@ constexpr uint32_t qmaster_patience_ms = 300'000;
 constexpr double least_memory = 8 << 20;
 constexpr double unlimited = 0x1p62;
 
-// As in sge_types(5): 1k is 1000, and 1K is 1024.
-double amount(const std::string &resource, const std::string &text) {
-    char *end = nullptr;
-    const double number = std::strtod(text.c_str(), &end);
-    const std::string_view suffix = end;
-    const size_t unit = suffix.size() == 1 ? std::string_view("kKmMgGtT").find(suffix) : 8;
-    // Grid Engine would have booked 010 as an octal number.
-    const size_t digits = text.find_first_not_of('+');
-    const bool padded = number != 0 && text[digits] == '0' && text.find('.') == std::string::npos;
-    if (end == text.c_str() || !(number >= 0) || padded || (!suffix.empty() && unit >= 8))
-        throw UnfitJob(fmt::format("cannot read the request {}={}: write a number without a "
-                                   "leading 0, or a size such as 500M",
-                                   resource, cgp::quote(text)));
-    const size_t power = suffix.empty() ? 0 : unit / 2 + 1;
-    return number * std::pow(unit % 2 == 0 ? 1000 : 1024, power);
-}
-
 // Asks each question once at most.
 class Qmaster {
 public:
@@ -53,8 +36,9 @@ public:
 
     std::optional<double> request(const std::string &resource) {
         const auto found = listing().requests.find(resource);
-        return found == listing_.requests.end() ? std::nullopt
-                                                : std::optional(amount(resource, found->second));
+        return found == listing_.requests.end()
+                   ? std::nullopt
+                   : std::optional(parse_amount(resource, found->second));
     }
 
 private:
@@ -69,13 +53,13 @@ void add_memory(const Task &task, const Settings &settings, Qmaster &qmaster, Gr
         const auto complex = [&] { return memory_complex(qmaster.complexes(), name, settings); };
         // For a limit of queue_conf(5), execd gives the request, else the queue's.
         const bool of_queue = name.starts_with("h_") || name.starts_with("s_");
-        const auto each = of_queue && task.has(name) ? amount(name, task.at(name))
+        const auto each = of_queue && task.has(name) ? parse_amount(name, task.at(name))
                                                      : qmaster.request(complex().name);
         if (!each || *each >= unlimited)
             continue;
         // A consumable gives its default to a job that requests none, and 0 then means nothing.
         if (*each == 0 && complex().consumable != "NO" &&
-            amount(name, complex().default_request) == 0)
+            parse_amount(name, complex().default_request) == 0)
             continue;
         const bool per_slot = grant.slots > 1 && complex().consumable != "JOB";
         const double bytes =

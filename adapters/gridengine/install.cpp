@@ -18,10 +18,6 @@ namespace {
 namespace fs = boost::filesystem;
 using adapter::split;
 
-using Configuration = std::map<std::string, std::string>;
-using Configurations = std::map<std::string, Configuration>; // by host, and "global"
-
-constexpr const char *global = "global";
 constexpr const char *key = "shepherd_cmd";
 
 std::vector<std::string> hosts(const char *option) try {
@@ -32,30 +28,18 @@ std::vector<std::string> hosts(const char *option) try {
     return {};
 }
 
-// Reads the lines "KEY VALUE" into the configuration that "#NAME:" has named last.
-Configurations parse(const std::string &text) {
-    Configurations all;
-    std::string name = global;
-    for (std::string_view line : cgp::split(text, "\n")) {
-        if (line.starts_with('#') && line.ends_with(':')) {
-            all[name = line.substr(1, line.size() - 2)];
-        } else if (const auto words = cgp::split(line); words.size() > 1 && line[0] != '#') {
-            all[name][std::string(words[0])] = cgp::trim(cgp::trim(line).substr(words[0].size()));
-        }
-    }
-    return all;
-}
-
 Configurations read_configurations() {
     setenv("SGE_SINGLE_LINE", "1", 1); // else qconf folds long lines
     auto names = hosts("-sconfl");
     names.emplace_back(global);
-    return parse(ask({"qconf", "-sconf", adapter::join(names, ",")}));
+    return parse_configurations(ask({"qconf", "-sconf", adapter::join(names, ",")}));
 }
 
 // As qmaster spells it.
 std::string resolve(const std::string &target) {
-    return target == global ? target : parse(ask({"qconf", "-se", target}))[global]["hostname"];
+    return target == global
+               ? target
+               : parse_configurations(ask({"qconf", "-se", target}))[global]["hostname"];
 }
 
 std::string in_force(const Configurations &all, const std::string &host, const char *name) {
@@ -103,8 +87,8 @@ void check(const Configurations &all, const std::string &target, const Settings 
         gpu_complex(complexes, settings);
 
     // Execd would drop each job for which the program does not load.
-    std::string admin =
-        parse(cgp::read_input(settings.common + "/bootstrap", 1U << 20U))[global]["admin_user"];
+    std::string admin = parse_configurations(
+        cgp::read_input(settings.common + "/bootstrap", 1U << 20U))[global]["admin_user"];
     const adapter::ActingAs execd(
         adapter::find_user(cgp::lowercase(admin) == "none" ? "root" : admin));
     const auto trial = cgp::run_program(

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace gridengine {
 namespace {
@@ -58,6 +59,36 @@ std::string ask(const std::vector<std::string> &command, uint32_t patience_ms) {
     }
 }
 
+// Reads the lines "KEY VALUE" into the configuration that "#NAME:" has named last.
+Configurations parse_configurations(const std::string &text) {
+    Configurations all;
+    std::string name = global;
+    for (std::string_view line : cgp::split(text, "\n")) {
+        if (line.starts_with('#') && line.ends_with(':')) {
+            all[name = line.substr(1, line.size() - 2)];
+        } else if (const auto words = cgp::split(line); words.size() > 1 && line[0] != '#') {
+            all[name][std::string(words[0])] = cgp::trim(cgp::trim(line).substr(words[0].size()));
+        }
+    }
+    return all;
+}
+
+double parse_amount(const std::string &resource, const std::string &text) {
+    char *end = nullptr;
+    const double number = std::strtod(text.c_str(), &end);
+    const std::string_view suffix = end;
+    const size_t unit = suffix.size() == 1 ? std::string_view("kKmMgGtT").find(suffix) : 8;
+    // Grid Engine would have booked 010 as an octal number.
+    const size_t digits = text.find_first_not_of('+');
+    const bool padded = number != 0 && text[digits] == '0' && text.find('.') == std::string::npos;
+    if (end == text.c_str() || !(number >= 0) || padded || (!suffix.empty() && unit >= 8))
+        throw UnfitJob(fmt::format("cannot read the request {}={}: write a number without a "
+                                   "leading 0, or a size such as 500M",
+                                   resource, cgp::quote(text)));
+    const size_t power = suffix.empty() ? 0 : unit / 2 + 1;
+    return number * std::pow(unit % 2 == 0 ? 1000 : 1024, power);
+}
+
 std::vector<Complex> parse_complexes(const std::string &text) {
     std::vector<Complex> all;
     for (const std::string &line : adapter::split(text, "\n"))
@@ -86,19 +117,28 @@ Complex gpu_complex(const std::vector<Complex> &all, const Settings &settings) {
     return *found;
 }
 
-Listing list_job(const Task &task, const std::string &binaries, uint32_t patience_ms) {
-    std::string xml = ask({binaries + "/qstat", "-xml", "-f", "-r", "-s", "rs", "-u",
-                           task.at("job_owner"), "-q", "*@" + task.at("host")},
-                          patience_ms);
+Listing parse_listing(std::string xml, const std::string &job) {
     rapidxml::xml_document<> document;
-    document.parse<0>(xml.data());
+    try {
+        document.parse<0>(xml.data());
+    } catch (const rapidxml::parse_error &failure) {
+        throw cgp::Error(CGP_E_SYSTEM, fmt::format("cannot read qstat's XML: {}", failure.what()),
+                         "make 'qstat -xml' print nothing else for root on this host");
+    }
     Listing listing;
     for (const Node *top : children(&document, "job_info"))
         for (const Node *queues : children(top, "queue_info"))
             for (const Node *queue : children(queues, "Queue-List"))
                 for (const Node *row : children(queue, "job_list"))
-                    add_job(row, task.job(), listing);
+                    add_job(row, job, listing);
     return listing;
+}
+
+Listing list_job(const Task &task, const std::string &binaries, uint32_t patience_ms) {
+    return parse_listing(ask({binaries + "/qstat", "-xml", "-f", "-r", "-s", "rs", "-u",
+                              task.at("job_owner"), "-q", "*@" + task.at("host")},
+                             patience_ms),
+                         task.job());
 }
 
 } // namespace gridengine

@@ -13,6 +13,15 @@ namespace gridengine {
 // return.
 std::string ask(const std::vector<std::string> &command, uint32_t patience_ms = 0);
 
+// As in sge_conf(5).
+using Configuration = std::map<std::string, std::string>;
+using Configurations = std::map<std::string, Configuration>; // by host, and `global`
+inline constexpr const char *global = "global";
+Configurations parse_configurations(const std::string &text);
+
+// As in sge_types(5): 1k is 1000, and 1K is 1024.
+double parse_amount(const std::string &resource, const std::string &text);
+
 // A row of complex(5).
 struct Complex {
     std::string name, type;
@@ -33,6 +42,7 @@ struct Listing {
     std::map<std::string, std::string> requests; // the hard ones, and the defaults of consumables
 };
 // Without slots if qstat does not list the job.
+Listing parse_listing(std::string xml, const std::string &job);
 Listing list_job(const Task &task, const std::string &binaries, uint32_t patience_ms);
 
 } // namespace gridengine

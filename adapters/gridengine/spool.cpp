@@ -7,6 +7,7 @@
 #include "common/schedulers/gridengine_state.hpp"
 #include "common/text.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/filesystem/operations.hpp>
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -77,9 +78,8 @@ void Task::hide_binding(bool hidden) const {
     if (!has("binding") || at("binding") == "NULL")
         return;
     const std::string line = "\nbinding=" + at("binding") + "\n";
-    std::string text = text_;
-    write_spool_file(
-        "config", hidden ? text.replace(text.find(line), line.size(), "\nbinding=NULL\n") : text);
+    write_spool_file("config",
+                     hidden ? boost::replace_all_copy(text_, line, "\nbinding=NULL\n") : text_);
 }
 
 void Task::tell_owner(const std::string &job_name, const std::string &text) const {

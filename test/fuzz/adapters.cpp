@@ -7,6 +7,7 @@
 #include "cli/layout.hpp"
 #include "cli/limit_flags.hpp"
 #include "cli/signals.hpp"
+#include "common/proc.hpp"
 #include "common/schedulers/gpu_variables.hpp"
 #include "common/schedulers/pbs_mom.hpp"
 #include "common/schedulers/slurmstepd.hpp"
@@ -17,6 +18,8 @@
 #include "mcfloat/scan.hpp"
 #include "mcfloat/simulate/workload.hpp"
 #include "mcfloat/state.hpp"
+#include "pam/connection.hpp"
+#include "pam/options.hpp"
 #include "pbs/events/record.hpp"
 #include "pbs/events/state.hpp"
 #include "pbs/rules/config.hpp"
@@ -31,6 +34,7 @@
 #include <boost/filesystem/operations.hpp>
 #include <elf.h>
 
+#include <array>
 #include <cstdlib>
 
 namespace fuzz {
@@ -107,6 +111,20 @@ void login_texts(std::string_view input) {
     adapter::parse_printjob(std::string(input));
 }
 
+// The module's argument, and SSH_CONNECTION.
+void pam_words(std::string_view input) {
+    const std::string argument(mcfloat::take_until(input, '\n'));
+    for (const auto &group : adapter::pam::read_options(std::array{argument.c_str()}).exempt_groups)
+        require(!group.empty());
+    if (const auto connection = adapter::pam::read_connection(input))
+        require(connection->client_address.find('%') == std::string::npos);
+}
+
+// What /proc says of a process, which chooses its own name.
+void process_status(std::string_view input) {
+    require(adapter::status_field(std::string(input), "Uid").size() <= 32);
+}
+
 void cli_signal(std::string_view input) try {
     const int number = cli::signal_from_text(std::string(input));
     require(cli::signal_from_text(std::to_string(number)) == number);
@@ -118,15 +136,21 @@ void plugin_file(std::string_view input) {
     cli::doctor::plugin_version(std::string(input));
 }
 
-// The least that has a plugin_version: its one section holds the names and the value too.
+// The least that has a plugin_version, whose value is the start of its name.
 std::string_view smallest_plugin() {
     struct File {
-        Elf64_Ehdr header{.e_ident = ELFMAG, .e_shoff = offsetof(File, sections), .e_shnum = 2};
-        Elf64_Shdr sections[2]{{},
-                               {.sh_type = SHT_DYNSYM,
-                                .sh_offset = offsetof(File, symbol),
-                                .sh_size = sizeof(Elf64_Sym)}};
-        Elf64_Sym symbol{.st_name = offsetof(File, name), .st_shndx = 1};
+        Elf64_Ehdr header{
+            .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+            .e_shoff = offsetof(File, sections),
+            .e_shnum = 3};
+        Elf64_Shdr sections[3]{
+            {},
+            {.sh_type = SHT_DYNSYM,
+             .sh_offset = offsetof(File, symbol),
+             .sh_size = sizeof(Elf64_Sym),
+             .sh_link = 2},
+            {.sh_type = SHT_STRTAB, .sh_offset = offsetof(File, name), .sh_size = 16}};
+        Elf64_Sym symbol{.st_shndx = 2};
         char name[16] = "plugin_version";
     };
     static const File file;
@@ -192,7 +216,7 @@ std::vector<Target> adapter_targets() {
     return {
         {"slurm-options", R"({"delegate": true, "pids_max": "100"})", slurm_options},
         {"pbs-config",
-         R"({"cgroup_prefix": "pbs", "exclude_hosts": ["n[2-3]"], "cgroup": {)"
+         R"({"cgroup_prefix": "jobs", "exclude_hosts": ["n[2-3]"], "cgroup": {)"
          R"("cpuset": {"enabled": true, "exclude_cpus": [0]},)"
          R"("devices": {"enabled": "vntype in: compute", "allow": ["c *:* m", ["fuse", "rwm"]]},)"
          R"("memory": {"enabled": true, "default": "256MB", "reserve_percent": 1}}})",
@@ -215,6 +239,8 @@ std::vector<Target> adapter_targets() {
         {"login-texts",
          "substate: 0x2a (42)\nsvrflgs: 0x1 (1)\neuser = a\nCUDA_VISIBLE_DEVICES=0\nPBS_HOME=/a\n",
          login_texts},
+        {"pam-words", "exempt=\"wheel,adm\"\nfe80::1%eth0 5000 ::1 22", pam_words},
+        {"process-status", "Name:\ta\nState:\tR (running)\nUid:\t1\t1\n", process_status},
         {"cli-signal", "SIGTERM", cli_signal},
         {"plugin-file", smallest_plugin(), plugin_file},
         {"adapter-state",

@@ -1,5 +1,6 @@
 // The library's parsers that read whole files and trees of them.
 #include "base/files.hpp"
+#include "gpu/program.hpp"
 #include "hierarchy/version.hpp"
 #include "host/process.hpp"
 #include "host/sysroot.hpp"
@@ -9,6 +10,12 @@
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/filesystem/operations.hpp>
+
+// Takes the place of the library's own, which would start cgplugin-gpu.
+std::string cgp::gpu::run_gpu_program(std::vector<std::string> /*arguments*/,
+                                      const Deadline & /*deadline*/) {
+    return read_file("root/description").value();
+}
 
 namespace fuzz {
 namespace {
@@ -28,23 +35,16 @@ void state_files(std::string_view input) {
     Ledger(as("cgplugin-ledger").c_str(), nullptr, 0).holders();
 }
 
-// The contents of these files, in turn, between form feeds.
 void sysfs(std::string_view input) {
-    const std::vector<std::string_view> contents = split(input, "\f");
-    size_t next = 0;
-    for (const char *name :
-         {"sys/devices/system/cpu/online", "proc/meminfo", "sys/devices/system/node/node0/cpulist",
-          "sys/devices/system/node/node0/meminfo", "sys/devices/system/node/node0/distance",
-          "sys/devices/system/cpu/cpu0/topology/thread_siblings_list",
-          "sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "sys/class/kfd/kfd/dev",
-          "sys/class/kfd/kfd/topology/nodes/1/properties", "sys/class/drm/renderD128/device/uevent",
-          "sys/class/mic/mic0/dev", "sys/class/mic/mic0/device/numa_node",
-          "proc/driver/nvidia/gpus/0/information", "proc/devices"}) {
-        const fs::path path = fs::path("root") / name;
-        if (!fs::exists(path))
-            fs::create_directories(path.parent_path());
-        write_file(path.string(), next < contents.size() ? contents[next++] : "");
-    }
+    write_tree(
+        {"sys/devices/system/cpu/online", "proc/meminfo", "sys/devices/system/node/node0/cpulist",
+         "sys/devices/system/node/node0/meminfo", "sys/devices/system/node/node0/distance",
+         "sys/devices/system/cpu/cpu0/topology/thread_siblings_list",
+         "sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "sys/class/kfd/kfd/dev",
+         "sys/class/kfd/kfd/topology/nodes/1/properties", "sys/class/drm/renderD128/device/uevent",
+         "sys/class/mic/mic0/dev", "sys/class/mic/mic0/device/numa_node",
+         "proc/driver/nvidia/gpus/0/information", "proc/devices", "description"},
+        input);
     Sysroot("root").driver_major("nvidia-uvm");
     Accelerators::discover({.sysroot = "root"});
     const Topology topology = Topology::read("root");
@@ -126,7 +126,9 @@ std::vector<Target> file_targets() {
         {"sysfs",
          "0-1\fMemTotal: 1024 kB\nHugepagesize: 2048 kB\f0-1\fNode 0 MemTotal: 1024 kB\f10\f0-1\f"
          "2\f240:0\fdrm_render_minor 128\nlocation_id 256\fPCI_SLOT_NAME=0000:01:00.0\f245:2\f0\f"
-         "Device Minor: 1\fCharacter devices:\n234 nvidia-uvm\nBlock",
+         "Device Minor: 1\fCharacter devices:\n234 nvidia-uvm\nBlock\f"
+         R"({"failed":0,"cause":"","gpus":[{"address":"a","uuid":"GPU-1","minor":0,"mig":false,)"
+         R"("mig_devices":[{"gpu_instance":1,"compute_instance":0,"uuid":"MIG-1"}]}]})",
          sysfs},
         {"control-files",
          "7 (a) b) S 1 7 7 0 -1 64 1 2 3 4 5 6 7 8 20 0 1 0 9 10 11\nanon 5\nfile 9\nshmem 1\n"

@@ -1,7 +1,10 @@
 // libFuzzer's entry points. $CGP_FUZZ_TARGET names the target; without it they are listed.
+#include "base/text.hpp"
 #include "common/handles.hpp"
 #include "model/error.hpp"
 #include "targets.hpp"
+
+#include <boost/filesystem/operations.hpp>
 
 #include <cstdio>
 #include <cstdlib>
@@ -23,6 +26,15 @@ void write_file(const std::string &path, std::string_view content) {
     require(static_cast<bool>(std::ofstream(path, std::ios::binary) << content));
 }
 
+void write_tree(const std::vector<std::string> &names, std::string_view contents) {
+    for (const std::string &name : names) {
+        const boost::filesystem::path path = "root/" + name;
+        if (!boost::filesystem::exists(path))
+            boost::filesystem::create_directories(path.parent_path());
+        write_file(path.string(), cgp::take_until(contents, '\f'));
+    }
+}
+
 std::string file_holding(std::string_view content) {
     write_file("input", content);
     return "./input";
@@ -32,8 +44,9 @@ std::string file_holding(std::string_view content) {
 
 extern "C" int LLVMFuzzerInitialize(int * /*argc*/, char *** /*argv*/) {
     const char *name = std::getenv("CGP_FUZZ_TARGET");
-    for (const auto &targets : {fuzz::core_targets(), fuzz::file_targets(), fuzz::adapter_targets(),
-                                fuzz::record_targets()}) {
+    for (const auto &targets :
+         {fuzz::core_targets(), fuzz::file_targets(), fuzz::adapter_targets(),
+          fuzz::record_targets(), fuzz::gridengine_targets(), fuzz::gpu_targets()}) {
         for (const fuzz::Target &target : targets) {
             if (name == nullptr) {
                 std::puts(std::string(target.name).c_str());

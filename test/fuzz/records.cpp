@@ -1,7 +1,9 @@
-// The reader of `cgplugin report`, and all that is done with what it accepts.
+// The readers of records, finished or not, and all that is done with what they accept.
 #include "base/text.hpp"
 #include "cli/report/formats.hpp"
 #include "cli/report/input.hpp"
+#include "common/handles.hpp"
+#include "common/record/recorder.hpp"
 #include "targets.hpp"
 
 #include <algorithm>
@@ -39,10 +41,19 @@ void job_records(std::string_view input) {
     }));
 }
 
+// What PBS's hook keeps of a running job between its events.
+void recorder_state(std::string_view input) {
+    auto recorder = adapter::record::Recorder::load(input, "input");
+    recorder.finish(adapter::make<adapter::Stats>(cgp_stats_new).get());
+    require(!recorder.save().empty());
+}
+
 } // namespace
 
 std::vector<Target> record_targets() {
-    return {{"job-records",
+    static const std::string saved = adapter::record::Recorder().save();
+    return {{"recorder-state", saved, recorder_state},
+            {"job-records",
              R"({"version":1,"time":9,"node":"a","job_id":7,"step":"batch","name":"<x\u0007",)"
              R"("uid":0,"nodes":2,"wall_usec":8e6,"completed":true,"advice":["a"],"verdict":"ok",)"
              R"("job":{"granted":{"cpus":2,"memory_bytes":9,"gpus":1},"needed":{"cpus":1},)"

@@ -17,10 +17,14 @@ std::vector<Target> core_targets();
 std::vector<Target> file_targets();
 std::vector<Target> adapter_targets();
 std::vector<Target> record_targets();
+std::vector<Target> gridengine_targets();
+std::vector<Target> gpu_targets();
 
 // Aborts unless a property holds.
 void require(bool holds);
 void write_file(const std::string &path, std::string_view content);
+// Files below the folder "root". Their contents come in turn, between form feeds.
+void write_tree(const std::vector<std::string> &names, std::string_view contents);
 // The path of a file with this content, for parsers that read their own.
 std::string file_holding(std::string_view content);
 
