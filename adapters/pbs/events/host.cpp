@@ -13,13 +13,11 @@
 namespace pbs {
 namespace {
 
-using adapter::call;
 using adapter::make;
 
 void report_job(const Event &event, const std::string &job, const JobSettings &settings,
                 cgp_group *group, Enforced enforced, Reply &reply) {
-    const auto stats = make<adapter::Stats>(cgp_stats_new);
-    call(cgp_group_sample, group, wanted_samples(settings), stats.get());
+    const auto stats = adapter::sample(group, wanted_samples(settings));
     report_usage(job, settings, stats.get(), enforced, reply);
     const auto verdict = settings.memory || settings.memsw || settings.pids
                              ? make<adapter::Verdict>(cgp_group_verdict, group)

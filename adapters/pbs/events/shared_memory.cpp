@@ -43,8 +43,7 @@ bool has_another_job(const Event &event, const Tree &tree, uid_t user) {
 } // namespace
 
 uint64_t leftover_bytes(const Tree &tree) {
-    const auto stats = adapter::make<adapter::Stats>(cgp_stats_new);
-    adapter::call(cgp_group_sample, tree.jobs(), CGP_SAMPLE_GROUPS, stats.get());
+    const auto stats = adapter::sample(tree.jobs(), CGP_SAMPLE_GROUPS);
     return adapter::statistic(stats.get(), CGP_STAT_MEMORY_LEFT_BYTES).value_or(0);
 }
 

@@ -264,7 +264,7 @@ enum { CGP_READ_OWN = 1 << 0 /* what is set on this group, whatever its ancestor
  * ancestors. Keys that this host lacks are absent, and so are disks without a rate. In a read-only
  * context, a handle's first call may use what was read of its ancestors up to 250 ms before. */
 int cgp_group_limits(cgp_group *group, uint32_t flags, cgp_limits *limits, cgp_error **error);
-/* The same for these CGP_LIMIT_* alone, which spares reading the files of the others. Since 1.1. */
+/* The same, but faster, for these CGP_LIMIT_* alone. An unknown key is ignored. Since 1.1. */
 int cgp_group_some_limits(cgp_group *group, const uint32_t *keys, size_t count, uint32_t flags,
                           cgp_limits *limits, cgp_error **error);
 

@@ -22,7 +22,7 @@ protected:
     ~Source() = default;
 };
 
-// One cgroup, while its limits are read. A file is opened only for a limit that is wanted.
+// One cgroup, while its limits are read. A controller may pass over those that are not wanted.
 struct LimitReader {
     const Dir &dir;
     Limits &limits;
