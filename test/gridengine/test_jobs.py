@@ -162,7 +162,7 @@ def test_tasks_on_another_host_than_the_master_get_the_slots_that_are_there(cell
 
 
 @pytest.mark.more
-def test_a_frozen_job_thaws_though_the_supervisor_that_froze_it_was_killed(cell, node2):
+def test_tasks_on_another_host_thaw_though_the_supervisor_that_froze_them_dies(cell, node2):
     task = "qrsh -inherit -V node1 load ready await $HOME/$GO pid"
     job = cell.submit(f"{task} & {task}; wait", "-pe", "mpi", "3", "-masterq", node2)
     job.said("ready\nready")
