@@ -3,7 +3,6 @@
 
 Ours has the memory probe and writes records. A time is the median of all rounds.
 """
-import os
 import statistics
 import sys
 import time
@@ -12,11 +11,14 @@ from pathlib import Path
 from cluster import Cluster, read, run, slurmstepds, srun, wait_for
 from site_files import NO_CGROUPS, RECORDS, Site
 
-SITES = {"none": Site(ours=False, slurm=NO_CGROUPS), "stock": Site(ours=False),
+# Slurm's other ways to track and account scan /proc, which costs more than cgroups do.
+NOTHING = NO_CGROUPS | {"ProctrackType": "proctrack/pgid",
+                        "JobAcctGatherType": "jobacct_gather/none"}
+SITES = {"none": Site(ours=False, slurm=NOTHING), "stock": Site(ours=False),
          "ours": Site(options={"record_file": str(RECORDS)})}
 # By the number of tasks: the steps of a round, and the goal against stock.
 STEPS = {1: (8, 1.0), 32: (3, 0.6)}
-ROUNDS = int(os.environ.get("CGP_BENCH_ROUNDS", "3"))
+ROUNDS = 5
 
 
 def seconds(tasks: int) -> float:

@@ -16,13 +16,19 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 import pbs_kernel  # noqa: E402
 from pbs_cluster import EXEC, run  # noqa: E402
 from pbs_site import Site  # noqa: E402
-from pbs_tables import SHIPPED  # noqa: E402
+from pbs_tables import SHIPPED, changed  # noqa: E402
 
 EVENTS = ("begin", "launch", "epilogue", "end")
 # One event's time varies by a fifth. The stock hook is too far behind for that to matter.
-JOBS, STOCK_JOBS = int(os.environ.get("CGP_BENCH_JOBS", "80")), 10
-THIN = (f"import ctypes, pbs\nctypes.CDLL('{pbs_kernel.STAND_IN}').cgp_pbs_event(b'', 0, -1)\n"
-        "pbs.event().accept()\n")
+JOBS, STOCK_JOBS = int(os.environ.get("CGP_BENCH_JOBS", "40")), 5
+RECORDS = Path("/var/log/cgplugin-bench.jsonl")
+LOAD = f"__import__('ctypes').CDLL('{pbs_kernel.STAND_IN}').cgp_pbs_event(b'', 0, -1)\n"
+ACCEPT = "import pbs\npbs.event().accept()\n"
+SCRIPT = Path(os.environ["CGP_SOURCE_DIR"], "adapters/pbs/pbs_cgroups.py").read_text()
+UNUSED = SCRIPT.removesuffix("main()\n")
+# The thin hook, and floors that do no more than it: with our script compiled, and in a child too.
+PEERS = {"thin": LOAD + ACCEPT, "compiled": UNUSED + LOAD + ACCEPT,
+         "forked": f"{UNUSED}in_child(lambda _: {LOAD})\n{ACCEPT}"}
 NETLINK_CONNECTOR, PROCESS_EVENTS, LISTEN, EXEC_EVENT, EXIT_EVENT = 11, 1, 1, 2, 1 << 31
 
 
@@ -53,21 +59,24 @@ class Stopwatch(threading.Thread):
             command = Path(f"/proc/{pid}/cmdline").read_text()
         except OSError:
             return None
-        found = re.search(r"hook_execjob_([a-z]+)_(thin|pbs_cgroups)_\d+\.in", command)
+        found = re.search(r"hook_execjob_([a-z]+)_([a-z_]+)_\d+\.in", command)
         return found.groups() if found else None
 
 
-def measure(site, watch, jobs):
-    """For each event: the medians of the hook, of the thin one, and of their ratio in each job."""
+def run_jobs(site, watch, jobs):
     for number in range(1 + jobs):
         job = site.submit("true", "-l", "select=ncpus=1:mem=100mb")
         assert watch.job_ended.acquire(timeout=600), "the job did not end"
         assert site.finished(job)["Exit_status"] == 0
         if number == 0:
             watch.seconds.clear()
+
+
+def figures_of(name, watch, jobs):
+    """For each event: the medians of the hook, of the thin one, and of their ratio in each job."""
     results = {}
     for event in EVENTS:
-        hook, thin = watch.seconds[event, "pbs_cgroups"], watch.seconds[event, "thin"]
+        hook, thin = watch.seconds[event, name], watch.seconds[event, "thin"]
         assert len(hook) == len(thin) == jobs
         results[event] = {"seconds": statistics.median(hook),
                           "thin_seconds": statistics.median(thin),
@@ -79,17 +88,25 @@ def main():
     site = Site().start()
     site.qmgr("set hook pbs_cgroups freq=3600")
     site.install()
-    site.configure(SHIPPED)
-    site.add_hook("thin", THIN, f'event="{",".join(f"execjob_{name}" for name in EVENTS)}",order=1')
+    site.configure(changed(job_report=True, record_file=str(RECORDS)))
+    for name, script in PEERS.items():
+        site.add_hook(name, script, f'event="{",".join(f"execjob_{e}" for e in EVENTS)}",order=1')
     watch = Stopwatch()
     watch.start()
-    results = {"cgplugin": measure(site, watch, JOBS)}
+    run_jobs(site, watch, JOBS)
+    results = {name: figures_of(name, watch, JOBS) for name in ("compiled", "forked")}
+    results["cgplugin"] = figures_of("pbs_cgroups", watch, JOBS)
+    assert len(RECORDS.read_text().splitlines()) == 1 + JOBS
+    assert Path("/sys/fs/bpf/cgplugin").exists(), "the probe is not loaded"
     if not pbs_kernel.V2:
+        site.configure(SHIPPED)
         stock = EXEC / "lib/python/altair/pbs_hooks/pbs_cgroups.PY"
         run("qmgr", "-c", f"import hook pbs_cgroups application/x-python default {stock}")
         site.await_hook_file("pbs_cgroups.PY", stock.read_text().__eq__)
-        results["stock"] = measure(site, watch, STOCK_JOBS)
-    site.delete_hook("thin")
+        run_jobs(site, watch, STOCK_JOBS)
+        results["stock"] = figures_of("pbs_cgroups", watch, STOCK_JOBS)
+    for name in PEERS:
+        site.delete_hook(name)
 
     Path(os.environ["CGP_TEST_OUTPUT"], "pbs-bench.json").write_text(
         json.dumps({"version": 1, "jobs": JOBS, "stock_jobs": STOCK_JOBS, **results}, indent=1))
