@@ -12,6 +12,7 @@
 #include <boost/filesystem/operations.hpp>
 
 // Takes the place of the library's own, which would start cgplugin-gpu.
+// NOLINTNEXTLINE(performance-unnecessary-value-param): as the library declares it
 std::string cgp::gpu::run_gpu_program(std::vector<std::string> /*arguments*/,
                                       const Deadline & /*deadline*/) {
     return read_file("root/description").value();

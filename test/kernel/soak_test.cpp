@@ -198,7 +198,7 @@ void soak(const Sandbox &box) {
         workers.erase(victim);
         workers.push_back(start());
         if (++deaths % 50 == 0)
-            std::cout << jobs_left << " jobs to go, after " << deaths << " deaths" << std::endl;
+            std::cout << jobs_left << " jobs to go, after " << deaths << " deaths\n" << std::flush;
     }
     for (Process &worker : workers)
         CHECK(worker.finish() == silence);
