@@ -1,5 +1,6 @@
 """Where `run` and `create` put a job, and what they leave there."""
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -26,8 +27,8 @@ def start_run(start, *before):
 def test_run_stays_within_the_limit_of_a_service():
     def in_service(*properties):
         return subprocess.run(
-            ["systemd-run", "-q", "--pipe", "--collect", "-pMemoryMax=48M", "-pMemorySwapMax=0",
-             "-pOOMPolicy=continue", *properties, PROGRAM, "run", "--", LOAD, "anon", "96M"],
+            ["systemd-run", "-q", "--pipe", "--collect", "-pMemoryMax=128M", "-pMemorySwapMax=0",
+             "-pOOMPolicy=continue", *properties, PROGRAM, "run", "--", LOAD, "anon", "160M"],
             stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=DEADLINE)
     refused = in_service()
     assert refused.returncode == 125
@@ -107,8 +108,12 @@ def test_a_killed_run_or_else_destroy_removes_its_directories(start, helpers_too
 def test_the_next_run_removes_what_is_left_of_a_killed_runs_scope(start):
     process, command = start_run(start, "systemd-run", "-q", "--scope")
     scope = f"cgplugin-{process.pid}.scope"
-    for pid in (*helpers_of(process, command), process.pid, command):
+    others = [*helpers_of(process, command), command]
+    # If `run` itself dies last, systemd does not notice that the scope is empty.
+    process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, process.pid, os.WSTOPPED)
+    for pid in (*others, process.pid):
         os.kill(pid, 9)
-    until(lambda: has_ended(command) and not (CGROUPS / "systemd/system.slice" / scope).exists())
+        until(lambda: has_ended(pid), pause=0.02)
     cgplugin("run", "--", "true")
-    assert cgroups_named(scope) == []
+    until(lambda: not cgroups_named(scope), "the scope is gone")

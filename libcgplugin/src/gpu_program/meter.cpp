@@ -10,7 +10,6 @@
 
 #include <algorithm>
 #include <set>
-#include <sys/stat.h>
 #include <unistd.h>
 
 namespace cgp::gpu {
@@ -19,11 +18,6 @@ namespace {
 // A driver gives the utilisation of its last period, which is 1/6 to 1 second.
 constexpr uint64_t shortest_period_usec = 166666;
 constexpr uint64_t longest_period_usec = 1000000;
-
-bool in_initial_pid_namespace() {
-    struct stat status {};
-    return ::stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == 0xEFFFFFFC;
-}
 
 // Nothing for a process that is hidden, or has begun to exit: v1 shows that one at the top.
 std::optional<std::string> cgroups_if_alive(int32_t pid) try {
@@ -63,7 +57,7 @@ private:
                 client.cgroups = *cgroups;
             } else if (const auto known = clients_.find(pid); known != clients_.end()) {
                 client.cgroups = known->second.cgroups;
-            } else if (!in_initial_pid_namespace()) {
+            } else if (nested_pid_namespace()) {
                 // The driver's pids are the host's.
                 reading.clients.reset();
                 return;

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace cgp {
@@ -93,6 +94,14 @@ std::string own_cgroups() {
     if (!text)
         throw Error(CGP_E_UNSUPPORTED, "/proc/thread-self/cgroup is missing", "mount /proc");
     return std::move(*text);
+}
+
+std::optional<uint64_t> nested_pid_namespace() {
+    constexpr ino_t initial = 0xEFFFFFFC;
+    struct stat status {};
+    if (::stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == initial)
+        return std::nullopt;
+    return status.st_ino;
 }
 
 bool was_killed(int32_t pid) {

@@ -30,6 +30,8 @@ std::optional<uint32_t> real_user(int32_t pid);
 std::optional<std::string> read_cgroups(int32_t pid);
 // The same for the caller, whatever pid namespace /proc belongs to.
 std::string own_cgroups();
+// The inode of the caller's pid namespace; nothing in the initial one, where every process shows.
+std::optional<uint64_t> nested_pid_namespace();
 // Whether it has gone, or SIGKILL is pending for it.
 bool was_killed(int32_t pid);
 std::vector<int32_t> session_members(int32_t session);

@@ -1,7 +1,9 @@
 #include "root/cleanup.hpp"
 
 #include "base/lock.hpp"
+#include "hierarchy/procs.hpp"
 #include "hierarchy/xattr.hpp"
+#include "host/process.hpp"
 #include "model/controllers.hpp"
 #include "model/names.hpp"
 
@@ -21,6 +23,22 @@ bool used_by_others(const Dir &dir) {
     return ::fcntl(dir.fd(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
 }
 
+// systemd hears that a v1 cgroup is empty only once it has no children, so it may go on calling a
+// scope active whose processes were all killed. A nested pid namespace would hide those that live.
+bool has_ended(const std::string &tracked) {
+    const DirPtr unit = Dir::open(tracked);
+    return !unit ||
+           (tracked.ends_with(".scope") && !lists_any_process(*unit) && !nested_pid_namespace());
+}
+
+// The kernel refuses for each that still has a process.
+void remove_descendants(const Dir &dir) {
+    std::vector<std::string> paths;
+    dir.walk([&](const Dir &, const std::string &path) { paths.push_back(path); });
+    for (size_t i = paths.size(); i-- > 1;)
+        dir.try_remove(paths[i]);
+}
+
 void remove_ended_unit(const Dir &slice, const Dir &dir, const std::string &tracked) {
     const std::string name(last_of(dir.path()));
     // The lock that is taken to start this unit. Its holder runs this cleanup too.
@@ -31,20 +49,19 @@ void remove_ended_unit(const Dir &slice, const Dir &dir, const std::string &trac
     } catch (const Error &) {
         return;
     }
-    if (Dir::open(tracked))
+    if (!has_ended(tracked))
         return;
-    std::vector<std::string> paths;
-    dir.walk([&](const Dir &, const std::string &path) { paths.push_back(join(name, path)); });
-    // The kernel refuses for each that still has a process.
-    for (size_t i = paths.size(); i-- > 0;)
-        slice.try_remove(paths[i]);
+    if (const DirPtr scope = Dir::open(tracked))
+        remove_descendants(*scope);
+    remove_descendants(dir);
+    slice.try_remove(name);
 }
 
 // `tracked` is the same slice in systemd's own hierarchy.
 void remove_ended_in(const Dir &slice, const std::string &tracked) {
     for (const std::string &name : slice.children()) {
         const bool is_slice = name.ends_with(".slice");
-        if (!is_slice && ::access(join(tracked, name).c_str(), F_OK) == 0)
+        if (!is_slice && !has_ended(join(tracked, name)))
             continue;
         const DirPtr dir = slice.find(name);
         if (!dir)

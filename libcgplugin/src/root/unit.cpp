@@ -11,7 +11,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <sys/stat.h>
 #include <unistd.h>
 
 namespace cgp {
@@ -27,11 +26,9 @@ const Hierarchy *tracking_hierarchy(const std::vector<Hierarchy> &hierarchies) {
 
 // A pid is unique only within its namespace.
 std::string scope_name(int32_t pid) {
-    constexpr ino_t initial_namespace = 0xEFFFFFFC;
-    struct stat status {};
-    if (::stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == initial_namespace)
-        return fmt::format("cgplugin-{}.scope", pid);
-    return fmt::format("cgplugin-{}-{}.scope", pid, status.st_ino);
+    const auto nested = nested_pid_namespace();
+    return nested ? fmt::format("cgplugin-{}-{}.scope", pid, *nested)
+                  : fmt::format("cgplugin-{}.scope", pid);
 }
 
 // Whether the caller is still where systemd put it in the v1 hierarchies of these controllers.
