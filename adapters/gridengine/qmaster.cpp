@@ -67,7 +67,8 @@ Configurations parse_configurations(const std::string &text) {
         if (line.starts_with('#') && line.ends_with(':')) {
             all[name = line.substr(1, line.size() - 2)];
         } else if (const auto words = cgp::split(line); words.size() > 1 && line[0] != '#') {
-            all[name][std::string(words[0])] = cgp::trim(cgp::trim(line).substr(words[0].size()));
+            all[name][std::string(words[0])] =
+                cgp::trim(line.substr(words[1].data() - line.data()));
         }
     }
     return all;
