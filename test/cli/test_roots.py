@@ -26,9 +26,10 @@ def start_run(start, *before):
 
 def test_run_stays_within_the_limit_of_a_service():
     def in_service(*properties):
+        # The command must be the OOM killer's choice, even where a sanitizer swells `run`.
         return subprocess.run(
-            ["systemd-run", "-q", "--pipe", "--collect", "-pMemoryMax=128M", "-pMemorySwapMax=0",
-             "-pOOMPolicy=continue", *properties, PROGRAM, "run", "--", LOAD, "anon", "160M"],
+            ["systemd-run", "-q", "--pipe", "--collect", "-pMemoryMax=320M", "-pMemorySwapMax=0",
+             "-pOOMPolicy=continue", *properties, PROGRAM, "run", "--", LOAD, "anon", "400M"],
             stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=DEADLINE)
     refused = in_service()
     assert refused.returncode == 125

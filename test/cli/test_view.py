@@ -51,17 +51,17 @@ def test_a_job_named_by_its_sluid_is_known_by_its_number(roots, start, tmp_path)
 
 @pytest.mark.more_on_v1
 def test_show_describes_the_callers_job_to_its_owner(job, start):
-    job("mine", "--memory", "64M", "--cpus", "1", "--cpu-quota", "50%", load="anon 16M")
+    job("mine", "--memory", "256M", "--cpus", "1", "--cpu-quota", "50%", load="anon 16M")
     cgplugin("create", "mine/step")
     shell = start("sh", "-c", 'read x; "$0" show', PROGRAM, user=1000)
     cgplugin("attach", "mine/step", shell.pid)
     shell.stdin.write("\n")
     shell.stdin.flush()
     text = " ".join(shell.stdout.read().split())
-    for fact in ("Job manual:mine user user1", "memory 64 MiB", "cpus 1 ", "50% of a CPU",
+    for fact in ("Job manual:mine user user1", "memory 256 MiB", "cpus 1 ", "50% of a CPU",
                  "% of the limit", "Verdict so far ok"):
         assert fact in text
-    assert data("show", "mine/step")["limits"]["memory_max_bytes"] == 64 * MIB
+    assert data("show", "mine/step")["limits"]["memory_max_bytes"] == 256 * MIB
     assert "GPU" not in text and data("show", "mine")["gpu_stats"] is None
     assert "not inside a job" in cgplugin("show", status=1).stderr
 
@@ -120,6 +120,7 @@ def test_top_reopens_nothing(roots, job, start, tmp_path):
     plant("/slurmstepd.scope/job_1/step_0/user/task_0", start("sleep", "600", user=1000).pid)
     plant("/pbs_jobs.service/jobid/2.server", start("sleep", "600").pid)
     subprocess.run(["strace", "-o", tmp_path / "trace", "-e", "trace=open,openat,write",
+                    "-EASAN_OPTIONS=detect_leaks=0",  # that check needs ptrace for itself
                     PROGRAM, "top", "--count", "3", "--interval", "0.3"],
                    stdout=subprocess.DEVNULL, check=True, timeout=DEADLINE)
     first, _, *later, _ = re.split(r"(?m)^write\(1, .*$", (tmp_path / "trace").read_text())

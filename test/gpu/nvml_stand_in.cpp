@@ -97,8 +97,10 @@ nvmlReturn_t enter(nvmlDevice_t device, const void *result, const char *lack = "
     while (has(traits(device), "hang"))
         ::usleep(100000);
     const Words words = traits(device);
-    if (has(words, "crash"))
+    if (has(words, "crash")) {
+        std::signal(SIGSEGV, SIG_DFL); // a sanitizer would catch it
         std::raise(SIGSEGV);
+    }
     return has(words, "lost") ? NVML_ERROR_GPU_IS_LOST
            : has(words, lack) ? NVML_ERROR_NOT_SUPPORTED
                               : NVML_SUCCESS;

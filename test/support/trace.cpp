@@ -25,11 +25,12 @@ bool can_fail(long call) {
     return std::find(never.begin(), never.end(), call) == never.end();
 }
 
-// A sanitizer maps memory, and probes addresses by writing to a pipe. It survives neither failing.
+// A sanitizer maps memory, asks for its signal stack, and probes addresses by writing to a pipe. It
+// survives none of them failing.
 bool made_by_sanitizer([[maybe_unused]] const std::vector<long> &calls) {
 #ifdef __SANITIZE_ADDRESS__
     const auto is_pipe = [](long call) { return call == SYS_pipe || call == SYS_pipe2; };
-    return calls.back() == SYS_mmap || is_pipe(calls.back()) ||
+    return calls.back() == SYS_mmap || calls.back() == SYS_sigaltstack || is_pipe(calls.back()) ||
            (calls.size() > 1 && is_pipe(calls[calls.size() - 2]));
 #else
     return false;
