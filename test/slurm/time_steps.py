@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Times srun under our plugin, the stock one, and with no cgroup plugin at all, which take turns.
+"""Times srun under our plugin, the stock one, and without cgroups, which take turns.
 
 Ours has the memory probe and writes records. A time is the median of all rounds.
 """
@@ -11,10 +11,11 @@ from pathlib import Path
 from cluster import Cluster, read, run, slurmstepds, srun, wait_for
 from site_files import NO_CGROUPS, RECORDS, Site
 
-# Slurm's other ways to track and account scan /proc, which costs more than cgroups do.
+# Without cgroups Slurm tracks and accounts through /proc. This turns that off too.
 NOTHING = NO_CGROUPS | {"ProctrackType": "proctrack/pgid",
                         "JobAcctGatherType": "jobacct_gather/none"}
-SITES = {"none": Site(ours=False, slurm=NOTHING), "stock": Site(ours=False),
+SITES = {"nothing": Site(ours=False, slurm=NOTHING),
+         "no cgroups": Site(ours=False, slurm=NO_CGROUPS), "stock": Site(ours=False),
          "ours": Site(options={"record_file": str(RECORDS)})}
 # By the number of tasks: the steps of a round, and the goal against stock.
 STEPS = {1: (8, 1.0), 32: (3, 0.6)}
@@ -44,11 +45,10 @@ def main() -> int:
     cluster.stop()
     run("systemctl", "stop", "slurmctld")
 
-    print(f"{'tasks':>5}{'none':>8}{'stock':>8}{'ours':>8}{'none/stock':>12}{'ours/stock':>12}")
     for tasks, (_, goal) in STEPS.items():
-        none, stock, ours = (statistics.median(times[name, tasks]) for name in SITES)
-        print(f"{tasks:5}{none:8.3f}{stock:8.3f}{ours:8.3f}{none / stock:12.2f}{ours / stock:12.2f}"
-              f"  goal {goal}: {'met' if ours <= stock * goal else 'MISSED'}")
+        stock = statistics.median(times["stock", tasks])
+        print(f"{tasks} tasks, against stock's {stock:.3f} s (goal {goal}):", ", ".join(
+            f"{name} {statistics.median(times[name, tasks]) / stock:.2f}" for name in SITES))
     return 0
 
 
