@@ -54,7 +54,8 @@ def test_metrics_are_in_base_units(node):
             gpus.setdefault(labels["gpu"], {})[name.removeprefix("cgplugin_job_gpu_")] = value
     busy, _, sliced = gpus.values()
     assert (busy["utilization_ratio"], busy["memory_bytes"]) == (0.8, 1024 * MIB)
-    assert 1 < busy["busy_seconds_total"] <= 0.8 * busy["held_seconds_total"] < 900
+    # The busy time is rounded to a microsecond.
+    assert 1 < busy["busy_seconds_total"] <= 0.8 * busy["held_seconds_total"] + 1e-6 < 900
     # 50 W, and 300 W more while it works.
     assert busy["energy_joules_total"] == approx(
         50 * busy["held_seconds_total"] + 300 * busy["busy_seconds_total"], rel=0.5)
