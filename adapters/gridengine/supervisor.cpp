@@ -161,7 +161,7 @@ private:
             task_.hide_binding(false);
         }
         // A task cannot start in a frozen job, and may be the only one left to thaw it.
-        if (!task_.is_master() && (job_started_ || is_frozen(group_.get())))
+        if (!task_.is_master() && (job_started_ || waits_frozen()))
             attempt(job_, [&] { follow_master(); });
         if (job_started_ && suspend_at_ && suspend_at_->passed()) {
             suspend_at_.reset();
@@ -172,6 +172,14 @@ private:
         }
         if (!suspended_ && claim_at_ && claim_at_->passed() && !is_frozen(group_.get()))
             claim_cpus();
+    }
+
+    // Until the job has started, tend() comes round 50 times a second.
+    bool waits_frozen() {
+        if (!next_look_at_freezer_.passed())
+            return false;
+        next_look_at_freezer_ = Deadline(1000);
+        return is_frozen(group_.get());
     }
 
     void follow_master() {
@@ -206,6 +214,7 @@ private:
     bool job_started_ = false;
     bool left_in_time_ = false;
     bool suspended_ = false;
+    Deadline next_look_at_freezer_{0};
     std::optional<Deadline> suspend_at_;
     std::optional<Deadline> claim_at_{Deadline(claim_interval_ms)};
 };

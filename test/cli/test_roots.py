@@ -106,7 +106,20 @@ def test_a_killed_run_or_else_destroy_removes_its_directories(start, helpers_too
 
 
 @on_v1
-def test_the_next_run_removes_what_is_left_of_a_killed_runs_scope(start):
+def test_the_next_run_removes_what_systemd_leaves_of_a_killed_runs_scope(start):
+    process, command = start_run(start, "systemd-run", "-q", "--scope")
+    scope = f"cgplugin-{process.pid}.scope"
+    for pid in (*helpers_of(process, command), process.pid, command):
+        os.kill(pid, 9)
+        until(lambda: has_ended(pid), pause=0.02)
+    until(lambda: not (CGROUPS / "systemd/system.slice" / scope).exists())
+    assert cgroups_named(scope) != []
+    cgplugin("run", "--", "true")
+    assert cgroups_named(scope) == []
+
+
+@on_v1
+def test_the_next_run_removes_a_killed_runs_scope_that_systemd_keeps(start):
     process, command = start_run(start, "systemd-run", "-q", "--scope")
     scope = f"cgplugin-{process.pid}.scope"
     others = [*helpers_of(process, command), command]

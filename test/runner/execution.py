@@ -94,6 +94,8 @@ class Execution:
         env |= {f"CGP_TEST_{name.upper().replace('-', '_')}": str(path)
                 for name, path in options.given.items()}
         env |= {name: value for name, _, value in (w.partition("=") for w in run.words("env"))}
+        if "CGP_TEST_JOBS" in os.environ:
+            env["CGP_TEST_JOBS"] = os.environ["CGP_TEST_JOBS"]
         argv = (on_host(run, output, env) if run.release == HOST
                 else in_guest(run, output, env, list(options.given.values())))
         self.started = time.monotonic()

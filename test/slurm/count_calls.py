@@ -9,6 +9,7 @@ import re
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 
 from cluster import WORK, Cluster, read, run, sbatch, slurmstepds, srun, wait_for
@@ -35,9 +36,13 @@ def count(name: str, pid: int, work: Callable[[], object]) -> int:
     return len(calls)
 
 
-def step(tasks: int) -> None:
+def step(tasks: int) -> float:
+    """Returns the seconds that srun took, once the step's slurmstepd has ended too."""
+    start = time.perf_counter()
     srun("-O", f"-n{tasks}", "--gres=gpu:1", "--mem=1000", "/bin/true")
+    elapsed = time.perf_counter() - start
     wait_for(lambda: not slurmstepds(), "the step's end")
+    return elapsed
 
 
 def measure(cluster: Cluster, name: str) -> list[int]:

@@ -5,10 +5,10 @@ Ours has the memory probe and writes records. A time is the median of all rounds
 """
 import statistics
 import sys
-import time
 from pathlib import Path
 
-from cluster import Cluster, read, run, slurmstepds, srun, wait_for
+from cluster import Cluster, read, run
+from count_calls import step
 from site_files import NO_CGROUPS, RECORDS, Site
 
 # Without cgroups Slurm tracks and accounts through /proc. This turns that off too.
@@ -22,23 +22,15 @@ STEPS = {1: (8, 1.0), 32: (3, 0.6)}
 ROUNDS = 5
 
 
-def seconds(tasks: int) -> float:
-    start = time.perf_counter()
-    srun("-O", f"-n{tasks}", "--gres=gpu:1", "--mem=1000", "/bin/true")
-    elapsed = time.perf_counter() - start
-    wait_for(lambda: not slurmstepds(), "the step's end")
-    return elapsed
-
-
 def main() -> int:
     cluster = Cluster()
     times: dict[tuple[str, int], list[float]] = {}
     for _ in range(ROUNDS):
         for name, site in SITES.items():
             cluster.use(site)
-            seconds(1)  # the first step also sets the scope up, and loads the probe
+            step(1)  # the first step also sets the scope up, and loads the probe
             for tasks, (steps, _) in STEPS.items():
-                times.setdefault((name, tasks), []).extend(seconds(tasks) for _ in range(steps))
+                times.setdefault((name, tasks), []).extend(step(tasks) for _ in range(steps))
             if site.ours and not (Path("/sys/fs/bpf/cgplugin").exists() and read(RECORDS)):
                 sys.exit("our plugin ran without the probe, or wrote no record")
             cluster.settle()

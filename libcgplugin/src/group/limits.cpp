@@ -80,10 +80,11 @@ const Group::Cgroup *cgroup_to_limit(Group &group, uint32_t controller, bool opt
 }
 
 Limits limits_above(const Group &group, const Group::Cgroup &cgroup, LimitKeys keys) {
+    const uint32_t controllers = cgroup.hierarchy->controllers & controllers_of(keys);
     Limits all;
     group.each_ancestor(cgroup, [&](const Dir &dir, const std::string &) {
         Limits one;
-        cgroup.version().read_limits(cgroup.hierarchy->controllers, {dir, one, keys, true});
+        cgroup.version().read_limits(controllers, {dir, one, keys, true});
         all.tighten(one);
     });
     return all;
@@ -139,9 +140,10 @@ Limits read_limits(const Group &group, bool effective, LimitKeys keys) {
     // It takes both to tell whose quota is the tightest.
     const LimitKeys quota = limit_keys({CGP_LIMIT_CPU_QUOTA_USEC, CGP_LIMIT_CPU_PERIOD_USEC});
     const LimitKeys needed = (keys & quota).any() ? keys | quota : keys;
+    const uint32_t asked = controllers_of(needed);
     Limits limits;
     for (const Group::Cgroup &cgroup : group.cgroups()) {
-        const uint32_t controllers = cgroup.hierarchy->controllers & controllers_of(needed);
+        const uint32_t controllers = cgroup.hierarchy->controllers & asked;
         if (controllers == 0)
             continue;
         cgroup.version().read_limits(controllers, {*group.dir(cgroup), limits, needed, effective});

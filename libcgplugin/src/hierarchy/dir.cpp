@@ -302,17 +302,28 @@ std::vector<std::string> Dir::children() const {
 }
 
 void Dir::walk(const std::function<void(const Dir &, const std::string &)> &visit) const {
-    visit(*this, "");
+    walk_until([&](const Dir &dir, const std::string &path) {
+        visit(dir, path);
+        return false;
+    });
+}
+
+std::optional<std::string>
+Dir::walk_until(const std::function<bool(const Dir &, const std::string &)> &accept) const {
+    if (accept(*this, ""))
+        return "";
     std::vector<std::string> pending = children();
     while (!pending.empty()) {
-        const std::string relative = std::move(pending.back());
+        std::string relative = std::move(pending.back());
         pending.pop_back();
         if (const DirPtr dir = find(relative)) {
-            visit(*dir, relative);
+            if (accept(*dir, relative))
+                return relative;
             for (const std::string &name : dir->children())
                 pending.push_back(join(relative, name));
         }
     }
+    return std::nullopt;
 }
 
 } // namespace cgp

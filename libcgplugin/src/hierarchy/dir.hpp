@@ -68,6 +68,9 @@ public:
     // Visits this directory and all below it, parents first, with the path from here. It holds one
     // descriptor at a time, and passes over what is removed meanwhile.
     void walk(const std::function<void(const Dir &, const std::string &)> &visit) const;
+    // The same, but it stops at the first that is accepted, and returns its path.
+    std::optional<std::string>
+    walk_until(const std::function<bool(const Dir &, const std::string &)> &accept) const;
 
 private:
     struct Kept;

@@ -70,12 +70,8 @@ std::vector<int32_t> pids_in(const Dir &dir) {
 }
 
 std::optional<std::string> find_process(const Dir &top) {
-    std::optional<std::string> found;
-    top.walk([&](const Dir &dir, const std::string &path) {
-        if (!found && !pids_in(dir).empty())
-            found = path;
-    });
-    return found;
+    return top.walk_until(
+        [](const Dir &dir, const std::string &) { return !pids_in(dir).empty(); });
 }
 
 bool lists_any_process(const Dir &top) {

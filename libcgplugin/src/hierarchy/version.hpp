@@ -212,8 +212,7 @@ struct Version {
         each_controller(ids, [&](const Controller &each) { each.prepare(dir, fresh); });
     }
     void read_limits(uint32_t ids, const LimitReader &read) const {
-        each_controller(ids & controllers_of(read.wanted),
-                        [&](const Controller &each) { each.read_limits(read); });
+        each_controller(ids, [&](const Controller &each) { each.read_limits(read); });
     }
 };
 

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <fcntl.h>
+#include <set>
 #include <unistd.h>
 
 namespace cgp {
@@ -57,20 +58,24 @@ void remove_ended_unit(const Dir &slice, const Dir &dir, const std::string &trac
     slice.try_remove(name);
 }
 
-// `tracked` is the same slice in systemd's own hierarchy.
-void remove_ended_in(const Dir &slice, const std::string &tracked) {
+// `tracked` is the same slice in systemd's own hierarchy. `live` has the units there that are
+// known to run, since most appear in several hierarchies.
+void remove_ended_in(const Dir &slice, const std::string &tracked, std::set<std::string> &live) {
     for (const std::string &name : slice.children()) {
         const bool is_slice = name.ends_with(".slice");
-        if (!is_slice && !has_ended(join(tracked, name)))
+        const std::string unit = join(tracked, name);
+        if (!is_slice && (live.contains(unit) || !has_ended(unit))) {
+            live.insert(unit);
             continue;
+        }
         const DirPtr dir = slice.find(name);
         if (!dir)
             continue;
         if (is_slice)
-            remove_ended_in(*dir, join(tracked, name));
+            remove_ended_in(*dir, unit, live);
         const Origin origin = read_origin(*dir);
         if (origin.for_unit && !is_slice)
-            remove_ended_unit(slice, *dir, join(tracked, name));
+            remove_ended_unit(slice, *dir, unit);
         else if (origin.for_unit && origin.temporary)
             remove_if_unused(dir->path());
     }
@@ -125,10 +130,11 @@ void remove_ended_units(const std::vector<Mount> &mounts) {
     });
     if (tracking == kinds.end())
         return;
+    std::set<std::string> live;
     for (const Mount &kind : kinds)
         if (!kind.managed_by_systemd() && kind.root == tracking->root)
             if (const DirPtr top = Dir::open(kind.point); top && top->writable())
-                remove_ended_in(*top, tracking->point);
+                remove_ended_in(*top, tracking->point, live);
 }
 
 } // namespace cgp

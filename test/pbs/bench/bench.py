@@ -20,7 +20,7 @@ from pbs_tables import SHIPPED, changed  # noqa: E402
 
 EVENTS = ("begin", "launch", "epilogue", "end")
 # One event's time varies by a fifth. The stock hook is too far behind for that to matter.
-JOBS, STOCK_JOBS = int(os.environ.get("CGP_BENCH_JOBS", "40")), 5
+JOBS, STOCK_JOBS = 40, 5
 RECORDS = Path("/var/log/cgplugin-bench.jsonl")
 LOAD = f"__import__('ctypes').CDLL('{pbs_kernel.STAND_IN}').cgp_pbs_event(b'', 0, -1)\n"
 ACCEPT = "import pbs\npbs.event().accept()\n"
