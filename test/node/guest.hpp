@@ -5,6 +5,8 @@
 #include "rig/equipment.hpp"
 #include "rig/job.hpp"
 
+#include <unistd.h>
+
 using rig::Job;
 using rig::Process;
 
