@@ -27,7 +27,7 @@ int open_below_root(const Setup &setup, const char *controller, const std::strin
 
 struct Tree {
     int root;
-    int entry; // the held group's directory on v2, its cgroup.procs on v1
+    int entry; // the held group's directory on v2, its tasks file on v1
     std::vector<ControlFile> limits;
 };
 
@@ -70,11 +70,11 @@ Contender bare(const Setup &setup) {
     std::vector<Tree> trees;
     for (const char *controller : setup.controllers) {
         if (!setup.v2 || trees.empty())
-            trees.push_back(
-                {open_below_root(setup, controller, "", O_DIRECTORY),
-                 setup.v2 ? open_below_root(setup, controller, held_name, O_DIRECTORY)
-                          : open_below_root(setup, controller,
-                                            fmt::format("{}/cgroup.procs", held_name), O_WRONLY)});
+            trees.push_back({open_below_root(setup, controller, "", O_DIRECTORY),
+                             setup.v2
+                                 ? open_below_root(setup, controller, held_name, O_DIRECTORY)
+                                 : open_below_root(setup, controller,
+                                                   fmt::format("{}/tasks", held_name), O_WRONLY)});
         for (const ControlFile &limit : setup.limits)
             if (std::string_view(limit.controller) == controller)
                 trees.back().limits.push_back(limit);

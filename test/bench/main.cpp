@@ -127,7 +127,7 @@ void compare(const Workload &workload, const std::array<Contender, 3> &contender
 
 using namespace std::chrono_literals;
 constexpr std::array<Workload, 4> workloads{{
-    {"life", "Create, set 5 limits, destroy", &Contender::life_cycle, 31, 6, median_rank, 100ms},
+    {"life", "Create, set 5 limits, destroy", &Contender::life_cycle, 101, 6, median_rank, 100ms},
     {"sample", "Sample a held group", &Contender::sample, 501, 1, short_rank, 0ms},
     // A move waits for an RCU grace period, unless another has just done so.
     {"start", "Start a process, node at rest", &Contender::start, 51, 1, median_rank, 100ms},

@@ -1,6 +1,8 @@
 // Limits on CPUs and processes, and how a set of limits is applied and read back.
 #include "kernel.hpp"
 
+#include <sys/resource.h>
+
 TEST_CASE("a job cannot widen its affinity past its CPUs", "[limits]") {
     const Sandbox box;
     const std::string all = box.root.create("free").run("widen");
@@ -56,6 +58,20 @@ TEST_CASE("a step loses the CPUs that its job gives up", "[limits]") {
     CHECK(job.limit({{CGP_LIMIT_CPUS, "0"}}) == CGP_OK);
     CHECK(step.run("widen") == "cpus: 0");
     CHECK(task.run("widen") == "cpus: 0");
+}
+
+TEST_CASE("the CPUs of many groups change within few descriptors", "[limits]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", {{CGP_LIMIT_CPUS, "0"}});
+    for (int number = 0; number < 40; number++)
+        job.create("step" + to_string(number));
+    CHECK(in_child([&] {
+              const rlimit few{static_cast<rlim_t>(open_descriptors()) + 24, 4096};
+              expect_system(setrlimit(RLIMIT_NOFILE, &few) == 0, "setrlimit");
+              const Result result = job.limit({{CGP_LIMIT_CPUS, "1"}});
+              expect(result == CGP_OK, result.message);
+          }) == silence);
+    CHECK(job.open("step39").run("widen") == "cpus: 1");
 }
 
 TEST_CASE("a CPU that was offline comes back to the groups that had it", "[limits][hotplug]") {

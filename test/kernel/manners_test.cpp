@@ -71,6 +71,22 @@ TEST_CASE("a daemon without standard descriptors can start a job", "[manners]") 
     CHECK(read_file(output.path()) == "hello");
 }
 
+TEST_CASE("everybody can read all that is made under a strict umask", "[manners]") {
+    const Area area;
+    const std::string path = area.path() + "/above/root";
+    CHECK(in_child([&] {
+              umask(0077);
+              const Job root = Context(rooted_at(path, CGP_CONTEXT_CREATE)).root();
+              const Job job = root.create("job");
+              const Process before_the_step = job.hold();
+              job.create("step");
+              const std::string find = "find /sys/fs/cgroup -type d -path '*" + area.path() + "/*'";
+              expect(!shell(find + " -name step").empty(), "nothing is found");
+              tell(shell(find + " ! -perm 755 | wc -l"));
+              job.destroy();
+          }) == "0");
+}
+
 TEST_CASE("the host's signals and umask do not disturb the library", "[manners]") {
     const Sandbox box;
     CHECK(in_child([&] {

@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <future>
+
 namespace {
 
 bool in_every_tree(int pid, const Job &job) {
@@ -197,6 +199,24 @@ TEST_CASE("a child enters between fork and exec", "[processes]") {
               errno = 0;
               expect(cgp_entry_enter(entry.get()) == CGP_E_GONE && errno != 0,
                      "entered a removed group");
+          }) == silence);
+}
+
+TEST_CASE("a child that has started a thread enters with it", "[processes]") {
+    const Sandbox box;
+    const Job job = box.root.create("job");
+    const auto entry = make<adapter::Entry>(cgp_entry_open, job);
+    CHECK(in_child([&] {
+              std::promise<void> entered;
+              auto of_thread = std::async(std::launch::async, [&] {
+                  entered.get_future().wait();
+                  return read_file("/proc/thread-self/cgroup");
+              });
+              const int code = cgp_entry_enter(entry.get());
+              entered.set_value();
+              expect(code == CGP_OK && in_every_tree(getpid(), job), "it has not entered");
+              expect(of_thread.get() == read_file("/proc/thread-self/cgroup"),
+                     "a thread is outside");
           }) == silence);
 }
 

@@ -350,6 +350,22 @@ TEST_CASE("the automatic root is a delegated unit, or else a new scope", "[syste
           }) == "signal 9");
 }
 
+TEST_CASE("a caller that was taken out of its automatic scope returns to it", "[systemd]") {
+    const Unit first("scope");
+    const Unit second("scope");
+    CHECK(in_child([&] {
+              first.enter(false);
+              const Job root = Context(rooted(CGP_ROOT_AUTO)).root();
+              const Job job = root.create("job");
+              const Process running = job.hold();
+              second.enter(false);
+              const Job again = Context(rooted(CGP_ROOT_AUTO)).root();
+              expect(again.cgroup_path() == root.cgroup_path(), again.cgroup_path());
+              tell(again.children().front());
+              job.destroy();
+          }) == "job");
+}
+
 TEST_CASE("a user gets a scope from the user's own manager", "[systemd]") {
     require_guest();
     const std::string user = to_string(ordinary_user);

@@ -67,7 +67,11 @@ void Lock::acquire(Deadline deadline) {
     if (!among_threads)
         throw timed_out();
 
-    file_ = Fd(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
+    // O_CREAT costs a lock on the directory, even where the file exists.
+    constexpr int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW;
+    file_ = Fd(::open(path.c_str(), flags));
+    if (!file_ && errno == ENOENT)
+        file_ = Fd(::open(path.c_str(), flags | O_CREAT, 0600));
     whole_file_ = !file_ && (errno == ENOENT || errno == EACCES || errno == EROFS);
     if (whole_file_)
         file_ = Fd(::open(fallback_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

@@ -15,6 +15,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <fcntl.h>
 #include <set>
 
 namespace cgp {
@@ -204,6 +205,18 @@ bool confined_from_birth(DirPtr dir, const Version &version, bool resets_affinit
            (resets_affinity || same(CGP_LIMIT_CPUS, "Cpus_allowed_list"));
 }
 
+// With which a child of ours enters the group, in each hierarchy but `except`.
+std::vector<Fd> files_for_child(Group &group, const Hierarchy *except) {
+    kill_all_before_joining(group);
+    std::vector<Fd> files;
+    for (const Hierarchy &hierarchy : group.context().hierarchies())
+        if (&hierarchy != except)
+            files.push_back(
+                destination(group, hierarchy)
+                    ->open_file(hierarchy.version().core.single_thread_file(), O_WRONLY));
+    return files;
+}
+
 void check_pid(const char *what, int32_t pid) {
     // The kernel would take 0 for the caller.
     if (pid < 1)
@@ -252,6 +265,7 @@ std::vector<Fd> open_entry(Group &group) {
     group.context().check_writable();
     kill_all_before_joining(group);
     std::vector<Fd> files;
+    // The caller's child may have started threads by the time that it enters.
     for (const Hierarchy &hierarchy : group.context().hierarchies())
         files.push_back(open_procs(*destination(group, hierarchy)));
     return files;
@@ -272,17 +286,11 @@ int32_t spawn(Group &group, const char *const *argv, const cgp_spawn_options &op
     const DirPtr first = unified != nullptr && context.may_use(CGP_FEATURE_CLONE_INTO)
                              ? destination(group, *unified)
                              : nullptr;
-    if (first && confined_from_birth(first, unified->version(), has_cpuset)) {
-        kill_all_before_joining(group);
-        Launch request{argv, options, first->fd()};
-        request.reset_affinity = has_cpuset;
-        for (const Hierarchy &hierarchy : context.hierarchies())
-            if (&hierarchy != unified)
-                request.procs_files.push_back(open_procs(*destination(group, hierarchy)));
-        pid = launch(request, deadline);
-    }
+    if (first && confined_from_birth(first, unified->version(), has_cpuset))
+        pid = launch({argv, options, first->fd(), files_for_child(group, unified), has_cpuset},
+                     deadline);
     if (!pid)
-        pid = launch({argv, options, -1, open_entry(group), has_cpuset}, deadline);
+        pid = launch({argv, options, -1, files_for_child(group, nullptr), has_cpuset}, deadline);
     ++group.arrivals;
     return pid.value();
 }

@@ -17,11 +17,8 @@ namespace cgp {
 namespace {
 
 // Even where the kernel would allow processes beside children, it would make the subtree threaded.
-void move_processes_to_leaf(const Dir &dir) {
-    if (pids_in(dir).empty())
-        return;
-    dir.make(process_leaf);
-    if (!move_all(dir, *dir.child(process_leaf)))
+void move_processes_to_leaf(const Dir &dir, const Version &version) {
+    if (!version.core.pids(dir).empty() && !move_all(dir, *dir.ensure_child(process_leaf), version))
         throw os_error(EBUSY, "cannot move a group's processes to a leaf", dir.path());
 }
 
@@ -78,7 +75,7 @@ void enable_for_children(Group &group, uint32_t controllers, uint32_t required) 
     if (!group.is_root()) {
         if ((missing & ~subtree.available(*dir)) != 0)
             enable_for_children(*group.parent(), missing, required);
-        move_processes_to_leaf(*dir);
+        move_processes_to_leaf(*dir, cgroup->version());
     }
     missing = subtree.enable(*dir, missing, required);
     group.enabled |= missing;
@@ -125,7 +122,10 @@ GroupPtr create(Group &parent, const std::string &name, const CreateOptions &opt
     }
     for (const Group::Cgroup &cgroup : group->cgroups()) {
         const uint32_t here = cgroup.hierarchy->controllers;
-        cgroup.version().prepare(*group->dir(cgroup), here, (fresh & here) != 0);
+        const DirPtr dir = group->dir(cgroup);
+        if ((fresh & here) != 0)
+            dir->make_readable();
+        cgroup.version().prepare(*dir, here, (fresh & here) != 0);
     }
     // Without this attribute a sweep goes by the directory's time.
     if ((fresh & group->main_cgroup().hierarchy->controllers) != 0)

@@ -32,7 +32,7 @@ std::optional<uint64_t> left_shared_memory(const Dir &top, const Version &versio
         }
         // The kernel's total includes removed children, which are what remains.
         uint64_t rest = total;
-        bool in_use = !pids_in(*dir).empty();
+        bool in_use = !version.core.pids(*dir).empty();
         for (const std::string &name : dir->children()) {
             const DirPtr child = dir->find(name);
             const auto part = child ? memory.shmem(*child) : std::optional<uint64_t>(0);

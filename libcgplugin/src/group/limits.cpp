@@ -112,7 +112,10 @@ void tighten_as_siblings(const Group &group, const Group::Cgroup &cgroup, LimitK
 void set_limits(Group &group, const Limits &limits, uint32_t flags, bool fresh) {
     Context &context = group.context();
     context.check_writable();
-    Plan plan(limits, flags, fresh, context.settings().masked);
+    // The maker of a fresh group holds the lock that guards the kept files.
+    const bool new_below_root = fresh && parent_of(group.name()).empty();
+    Plan plan(limits, flags, fresh, context.settings().masked,
+              new_below_root ? &context.kept_files() : nullptr);
     for (const uint32_t controller : each_bit(limits.controllers())) {
         const bool optional =
             (flags & CGP_APPLY_BEST_EFFORT) != 0 || all_lifted(limits, controller);

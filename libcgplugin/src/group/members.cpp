@@ -28,11 +28,11 @@ std::string cgroups_of(int32_t pid) {
 
 std::vector<int32_t> pids_of(const Group &group, uint32_t flags) {
     std::vector<int32_t> pids;
-    const auto collect = [&](const Dir &dir, const std::string & /*path*/) {
-        const std::vector<int32_t> here = pids_in(dir);
-        pids.insert(pids.end(), here.begin(), here.end());
-    };
     const auto ask = [&](const Group::Cgroup &cgroup) {
+        const auto collect = [&](const Dir &dir, const std::string & /*path*/) {
+            const std::vector<int32_t> here = cgroup.version().core.pids(dir);
+            pids.insert(pids.end(), here.begin(), here.end());
+        };
         const DirPtr dir = group.try_dir(cgroup);
         if (dir && (flags & CGP_PIDS_DIRECT) == 0) {
             dir->walk(collect);
@@ -72,7 +72,7 @@ bool populated(const Group &group) {
         if (!dir)
             continue;
         const auto state = cgroup.version().core.state(*dir);
-        if (state ? state->populated : lists_any_process(*dir))
+        if (state ? state->populated : find_process(*dir, cgroup.version()).has_value())
             return true;
         answered = answered || state;
     }

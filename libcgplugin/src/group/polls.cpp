@@ -14,7 +14,7 @@ bool EmptyPoll::is_empty(const Group &group, bool was_empty) {
         DirPtr dir = group.try_dir(*cgroup_);
         if (dir && !below_.empty())
             dir = dir->find(below_);
-        if (dir && !pids_in(*dir).empty())
+        if (dir && !cgroup_->version().core.pids(*dir).empty())
             return false;
         cgroup_ = nullptr;
     } else if (was_empty) {
@@ -28,7 +28,7 @@ bool EmptyPoll::is_empty(const Group &group, bool was_empty) {
     for (const Group::Cgroup &cgroup : group.cgroups()) {
         const DirPtr dir =
             cgroup.version().core.state_file() == nullptr ? group.try_dir(cgroup) : nullptr;
-        if (auto found = dir ? find_process(*dir) : std::nullopt) {
+        if (auto found = dir ? find_process(*dir, cgroup.version()) : std::nullopt) {
             below_ = std::move(*found);
             cgroup_ = &cgroup;
             break;

@@ -58,6 +58,11 @@ std::string without_prefix(const Dir &dir, std::string_view file) {
 
 } // namespace
 
+int write_control(const Fd &file, std::string_view text) {
+    // A write of no bytes never reaches the controller.
+    return write_once(file.get(), text.empty() ? "\n" : text);
+}
+
 struct Dir::Kept {
     Kept(std::shared_ptr<DescriptorBudget> shared, bool is_v2)
         : budget(std::move(shared)), v2(is_v2) {}
@@ -226,8 +231,7 @@ std::optional<uint64_t> Dir::read_field(const char *file, std::string_view key) 
 
 int Dir::try_write(const char *file, std::string_view text) const {
     const Fd opened = try_open(file, O_WRONLY);
-    // A write of no bytes never reaches the controller.
-    return opened ? write_once(opened.get(), text.empty() ? "\n" : text) : errno;
+    return opened ? write_control(opened, text) : errno;
 }
 
 void Dir::write(const char *file, std::string_view text) const {
@@ -241,14 +245,8 @@ Error Dir::write_error(int number, const char *file, std::string_view text) cons
 }
 
 bool Dir::make(const std::string &name) const {
-    if (::mkdirat(fd(), name.c_str(), 0755) == 0) {
-        // Whatever the host's umask, a job must be able to read its own limits. No limit depends
-        // on it, so a failure is let pass. fstatat costs a fifth of fchmodat.
-        struct stat status {};
-        if (::fstatat(fd(), name.c_str(), &status, 0) != 0 || (status.st_mode & 0755) != 0755)
-            ::fchmodat(fd(), name.c_str(), 0755, 0);
+    if (::mkdirat(fd(), name.c_str(), 0755) == 0)
         return true;
-    }
     const int failure = errno;
     if (failure == EEXIST)
         return false;
@@ -258,6 +256,23 @@ bool Dir::make(const std::string &name) const {
                               "an ancestor's cgroup.max.depth or cgroup.max.descendants "
                               "is reached: remove groups, or raise it");
     throw Error(error);
+}
+
+void Dir::make_readable() const {
+    // No limit depends on it, so a failure is let pass. fstat costs a fifth of fchmod.
+    struct stat status {};
+    if (::fstat(fd(), &status) == 0)
+        inode_ = status.st_ino;
+    if ((status.st_mode & 0755) != 0755)
+        ::fchmod(fd(), 0755);
+}
+
+DirPtr Dir::ensure_child(const std::string &name) const {
+    const bool made = make(name);
+    DirPtr dir = child(name);
+    if (made)
+        dir->make_readable();
+    return dir;
 }
 
 int Dir::try_remove(const std::string &relative) const {

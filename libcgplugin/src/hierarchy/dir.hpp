@@ -18,6 +18,9 @@ namespace cgp {
 class Dir;
 using DirPtr = std::shared_ptr<const Dir>;
 
+// To an open control file. 0 or an errno.
+int write_control(const Fd &file, std::string_view text);
+
 class Dir {
 public:
     Dir(Fd fd, std::string path) : fd_(std::move(fd)), path_(std::move(path)) {}
@@ -61,6 +64,10 @@ public:
 
     // False if it exists.
     bool make(const std::string &name) const;
+    // For one that was just made: whatever the umask, a job must be able to read its own limits.
+    void make_readable() const;
+    // Does both, unless it exists.
+    DirPtr ensure_child(const std::string &name) const;
     // 0 or an errno.
     int try_remove(const std::string &relative) const;
     bool has_children() const;

@@ -5,7 +5,7 @@
 namespace cgp {
 
 std::string EventsFile::read_local(const Dir &dir) const {
-    auto text = local_file_.known().value_or(true) ? dir.try_read(names_.local_file) : std::nullopt;
+    auto text = local_file_.exists(dir) ? dir.try_read(names_.local_file) : std::nullopt;
     return text ? std::move(*text) : dir.try_read(names_.file).value_or("");
 }
 

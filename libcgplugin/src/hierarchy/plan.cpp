@@ -8,13 +8,18 @@
 #include <fmt/format.h>
 
 #include <cerrno>
+#include <fcntl.h>
 
 namespace cgp {
 namespace {
 
+constexpr size_t most_held_open = 8;
+
 int put(const Plan::Write &write, std::string_view value) {
-    return write.xattr ? write_xattr(*write.dir, write.file, value)
-                       : write.dir->try_write(write.file.c_str(), value);
+    if (write.xattr)
+        return write_xattr(*write.dir, write.file, value);
+    return write.opened ? write_control(write.opened, value)
+                        : write.dir->try_write(write.file.c_str(), value);
 }
 
 std::string undo_of(const Plan::Write &write) {
@@ -22,7 +27,9 @@ std::string undo_of(const Plan::Write &write) {
         return *write.undo;
     if (write.xattr)
         return read_xattr(*write.dir, write.file).value_or("");
-    const std::string text = write.dir->read(write.file.c_str());
+    std::string text;
+    if (!write.opened || read_record(write.opened.get(), text) != 0)
+        text = write.dir->read(write.file.c_str());
     return text.substr(0, text.find('\n'));
 }
 
@@ -30,6 +37,15 @@ std::string undo_of(const Plan::Write &write) {
 
 std::string limit_text(uint64_t value, const char *unlimited) {
     return value == CGP_UNLIMITED ? unlimited : std::to_string(value);
+}
+
+std::string Plan::read_parent(const Dir &dir, const char *file) const {
+    // Those remember that a file was missing, which a controller's may no longer be.
+    if (parents_files_ != nullptr)
+        if (std::string text = parents_files_->read(join(parent_of(dir.path()), file));
+            !text.empty())
+            return text;
+    return dir.try_read(join("..", file).c_str()).value_or("");
 }
 
 std::optional<uint64_t> Plan::take(uint32_t key) {
@@ -54,10 +70,17 @@ void Plan::refuse_untaken(uint32_t controller) const {
 }
 
 void Plan::add(Write write) {
-    if (!fresh_ && !write.xattr && !write.dir->has(write.file.c_str()))
-        missing(write);
-    else
-        writes_.push_back(std::move(write));
+    if (!fresh_ && !write.xattr) {
+        Fd file = write.dir->try_open(write.file.c_str(), O_RDWR);
+        if (!file && means_gone(errno))
+            return missing(write);
+        if (!file)
+            throw write.dir->write_error(errno, write.file.c_str(), write.value);
+        // On v1 there may be a write for each descendant.
+        if (writes_.size() < most_held_open)
+            write.opened = std::move(file);
+    }
+    writes_.push_back(std::move(write));
 }
 
 void Plan::add(uint32_t key, const DirPtr &dir, const char *file, const char *unlimited,

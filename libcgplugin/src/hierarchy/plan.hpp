@@ -3,6 +3,7 @@
 #pragma once
 
 #include "hierarchy/dir.hpp"
+#include "hierarchy/kept_files.hpp"
 #include "model/limits.hpp"
 
 namespace cgp {
@@ -18,14 +19,22 @@ public:
         std::optional<std::string> undo; // where the file's content is not a valid command
         bool xattr = false;              // `file` names an extended attribute
         std::function<void()> if_busy;   // clears the way after EBUSY, for one more try
+        Fd opened;                       // by `add`, for the first few
     };
 
     // A `fresh` group is removed after a failure, so it needs no checks ahead and no undoing.
-    Plan(const Limits &limits, uint32_t flags, bool fresh, uint32_t masked_features)
-        : limits_(limits), flags_(flags), fresh_(fresh), masked_(masked_features) {}
+    // `parents_files` may be given where the group's parent is the root.
+    Plan(const Limits &limits, uint32_t flags, bool fresh, uint32_t masked_features,
+         KeptFiles *parents_files = nullptr)
+        : limits_(limits), flags_(flags), fresh_(fresh), masked_(masked_features),
+          parents_files_(parents_files) {
+        writes_.reserve(limits.entries().size());
+    }
 
     bool fresh() const { return fresh_; }
     bool may_use(uint32_t feature) const { return (masked_ & feature) == 0; }
+    // Empty if the parent of `dir` has no such file.
+    std::string read_parent(const Dir &dir, const char *file) const;
 
     // The only way to a limit. Whoever takes one must enforce it or call `unsupported`.
     std::optional<uint64_t> take(uint32_t key);
@@ -56,6 +65,7 @@ private:
     uint32_t flags_;
     bool fresh_;
     uint32_t masked_;
+    KeptFiles *parents_files_;
     std::vector<Write> writes_;
 };
 

@@ -20,6 +20,8 @@ public:
         bool frozen = false;
     };
 
+    // The processes with a thread directly in a cgroup. One of another pid namespace reads as 0.
+    virtual std::vector<int32_t> pids(const Dir &dir) const = 0;
     // Of the whole subtree. Nothing where the kernel does not say, and a walk must tell.
     virtual std::optional<State> state(const Dir &dir) const = 0;
     // The file whose changes announce those of the state. Null if there is none.
@@ -30,6 +32,8 @@ public:
     virtual bool kill(const Dir &dir) const = 0;
     // Where the processes of a cgroup go: there, or into its child `leaf`.
     virtual DirPtr process_directory(DirPtr dir, const std::string &leaf) const = 0;
+    // The quickest file for a process of one thread to move itself with, by writing 0.
+    virtual const char *single_thread_file() const = 0;
     // Whether a process that is born there is sure to get the CPUs and memory nodes of its cpuset.
     virtual bool applies_cpuset_at_birth(const Dir &dir) const = 0;
     // The CGP_FEATURE_* that no file shows, of those in `wanted`.

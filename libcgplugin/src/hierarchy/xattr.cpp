@@ -2,8 +2,6 @@
 
 #include "base/text.hpp"
 
-#include <fmt/format.h>
-
 #include <cerrno>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -15,7 +13,7 @@ namespace {
 constexpr std::string_view version = "1\n";
 
 std::string attribute(const char *space, std::string_view name) {
-    return fmt::format("{}.cgplugin.{}", space, name);
+    return std::string(space).append(".cgplugin.").append(name);
 }
 
 std::optional<std::string> read_attribute(const Dir &dir, const std::string &name) {
@@ -53,7 +51,7 @@ std::optional<std::string> read_xattr(const Dir &dir, std::string_view name) {
 }
 
 int write_xattr(const Dir &dir, std::string_view name, std::string_view text) {
-    const std::string value = fmt::format("{}{}", version, text);
+    const std::string value = std::string(version).append(text);
     for (const char *space : {"trusted", "user"}) {
         if (::fsetxattr(dir.fd(), attribute(space, name).c_str(), value.data(), value.size(), 0) ==
             0)
@@ -83,7 +81,7 @@ int write_xattr_numbers(const Dir &dir, std::string_view name,
                         const std::vector<uint64_t> &numbers) {
     std::string text;
     for (const uint64_t number : numbers)
-        text += fmt::format("{} ", number);
+        text += std::to_string(number) + " ";
     return write_xattr(dir, name, trim(text));
 }
 

@@ -12,8 +12,8 @@
 
 namespace cgp {
 
-// Moves the caller through open cgroup.procs files, and drops its protection from the OOM killer.
-// 0 or an errno. Async-signal-safe.
+// Moves the caller through open cgroup.procs or tasks files, and drops its protection from the OOM
+// killer. 0 or an errno. Async-signal-safe.
 int enter_cgroups(const std::vector<Fd> &procs_files, bool maybe_protected = true) noexcept;
 
 struct Launch {

@@ -87,10 +87,11 @@ void insert(const Fd &map, const Dir &cgroup, size_t value_size,
             const std::function<bool()> &exists) {
     const uint64_t inode = cgroup.inode();
     const std::vector<char> zeros(value_size);
-    if (bpf_map_update_elem(map.get(), &inode, zeros.data(), BPF_NOEXIST) != 0 && errno != EEXIST)
+    const bool added = bpf_map_update_elem(map.get(), &inode, zeros.data(), BPF_NOEXIST) == 0;
+    if (!added && errno != EEXIST)
         throw os_error(errno, "the memory probe takes no more cgroups", cgroup.path());
     // The probe forgets only what is removed from now on.
-    if (!exists())
+    if (added && !exists())
         bpf_map_delete_elem(map.get(), &inode);
 }
 

@@ -28,8 +28,8 @@ bool used_by_others(const Dir &dir) {
 // scope active whose processes were all killed. A nested pid namespace would hide those that live.
 bool has_ended(const std::string &tracked) {
     const DirPtr unit = Dir::open(tracked);
-    return !unit ||
-           (tracked.ends_with(".scope") && !lists_any_process(*unit) && !nested_pid_namespace());
+    return !unit || (tracked.ends_with(".scope") && !is_populated(*unit, cgroup_v1) &&
+                     !nested_pid_namespace());
 }
 
 // The kernel refuses for each that still has a process.

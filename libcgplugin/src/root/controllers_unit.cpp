@@ -28,7 +28,7 @@ std::vector<Member> members_of_other_cgroups(const std::vector<Mount> &mounts) {
         if (const DirPtr top = moved ? Dir::open(mount.point) : nullptr)
             top->walk([&](const Dir &dir, const std::string &path) {
                 if (!made_by_systemd(join("/", path)))
-                    for (const int32_t pid : pids_in(dir))
+                    for (const int32_t pid : version_of(mount).core.pids(dir))
                         members.push_back({mount, path, pid});
             });
     }

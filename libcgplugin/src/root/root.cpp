@@ -215,6 +215,8 @@ DirPtr Root::make_path(const Mount &mount, std::string_view relative, Make make)
         if (ours)
             made_.push_back(join(dir->path(), name));
         dir = dir->find(name);
+        if (dir && ours)
+            dir->make_readable();
         const bool for_unit = make == Make::unit_path && !is_unified;
         const bool temporary = settings_.has(CGP_CONTEXT_TEMPORARY);
         if (dir && ours && (for_unit || temporary))
@@ -232,7 +234,7 @@ void Root::vacate(const Hierarchy &hierarchy, bool all_are_ours) {
     const Subtree &subtree = hierarchy.version().subtree;
     if (!subtree.needs_leaf(hierarchy.controllers) || subtree.is_top(*hierarchy.dir))
         return;
-    std::vector<int32_t> pids = pids_in(*hierarchy.dir);
+    std::vector<int32_t> pids = hierarchy.version().core.pids(*hierarchy.dir);
     if (pids.empty())
         return;
     std::erase(pids, owner_);
@@ -243,12 +245,11 @@ void Root::vacate(const Hierarchy &hierarchy, bool all_are_ours) {
                         "here {}",
                         describe_processes(pids)),
             {scope_advice, hierarchy.dir->path()});
-    hierarchy.dir->make(settings_.leaf);
-    const DirPtr leaf = hierarchy.dir->child(settings_.leaf);
+    const DirPtr leaf = hierarchy.dir->ensure_child(settings_.leaf);
     moved_caller_ = !all_are_ours;
     if (moved_caller_)
         move(0, *leaf);
-    else if (!move_all(*hierarchy.dir, *leaf))
+    else if (!move_all(*hierarchy.dir, *leaf, hierarchy.version()))
         throw os_error(EBUSY, "cannot clear the unit's cgroup", hierarchy.dir->path());
 }
 

@@ -117,7 +117,9 @@ void Root::open_automatic(const std::vector<Mount> &mounts) {
     const systemd::Slice slice = systemd::slice_for_scope(settings_.slice, unit, deadline);
     const CallerLimits held = limits_outside(slice, unit, deadline);
     if (held.limit.empty())
-        return open_unit(mounts, {.unit = scope, .slice = slice.name, .tasks_max = held.tasks_max});
+        return open_unit(
+            mounts,
+            {.unit = scope, .slice = slice.name, .tasks_max = held.tasks_max, .likely_new = true});
     // systemd leaves a cgroup alone that belongs to none of its units.
     if (!unit && root)
         hold_controllers_if_needed(mounts);
@@ -166,9 +168,8 @@ void Root::open_active_unit(const std::vector<Mount> &mounts, const systemd::Req
 // A scope may be active only because of its last job, and systemd stops it when that ends.
 void Root::join_scope(const Hierarchy &tracking, const systemd::Request &request) {
     const bool in_leaf = tracking.version().subtree.needs_leaf(tracking.controllers);
-    if (in_leaf)
-        tracking.dir->make(settings_.leaf);
-    const DirPtr home = tracking.dir->child(in_leaf ? settings_.leaf : "");
+    const DirPtr home =
+        in_leaf ? tracking.dir->ensure_child(settings_.leaf) : tracking.dir->child("");
     const auto still_active = [&] {
         return systemd::is_active(request.unit, Deadline(settings_.timeout_ms));
     };
@@ -188,7 +189,7 @@ void Root::join_scope(const Hierarchy &tracking, const systemd::Request &request
             Dir::open(join(tracking.mount.point, below(before, tracking.mount.root)));
         if (back && try_move(0, *back) == 0)
             throw too_late();
-    } else if (pids_in(*home).empty()) {
+    } else if (tracking.version().core.pids(*home).empty()) {
         Keeper fresh(request.unit);
         // In every hierarchy that systemd manages, or it would stay in the caller's cgroups.
         for (const Hierarchy &hierarchy : hierarchies_)

@@ -34,6 +34,7 @@ struct SdBus {
     CGP_SD_BUS(message_unref);
     CGP_SD_BUS(open_system);
     CGP_SD_BUS(open_user);
+    CGP_SD_BUS(path_decode);
     CGP_SD_BUS(path_encode);
     CGP_SD_BUS(process);
     CGP_SD_BUS(slot_unref);

@@ -24,10 +24,20 @@ const char *interface_of(std::string_view unit) {
     return unit.ends_with(".scope") ? "Scope" : "Service";
 }
 
+constexpr const char *units_object = "/org/freedesktop/systemd1/unit";
+using Allocated = std::unique_ptr<char, void (*)(void *)>;
+
 std::string object_of(const std::string &unit) {
     char *path = nullptr;
-    check(sd().path_encode("/org/freedesktop/systemd1/unit", unit.c_str(), &path));
-    return std::unique_ptr<char, void (*)(void *)>(path, std::free).get();
+    check(sd().path_encode(units_object, unit.c_str(), &path));
+    return Allocated(path, std::free).get();
+}
+
+// Empty if it is not a unit's.
+std::string unit_of(const char *object) {
+    char *name = nullptr;
+    check(sd().path_decode(object, units_object, &name));
+    return name != nullptr ? Allocated(name, std::free).get() : "";
 }
 
 // "a.slice/a-b.slice" for "a-b.slice".
@@ -155,7 +165,7 @@ std::optional<OwnUnit> own_unit(Deadline deadline) {
         const Message reply = bus->send(call);
         const char *object = nullptr;
         check(sd().message_read(reply.get(), "o", &object));
-        const std::string name = bus->text(object, "Unit", "Id");
+        const std::string name = unit_of(object);
         if (!name.ends_with(".scope") && !name.ends_with(".service"))
             return std::nullopt;
         return OwnUnit{name, bus->text(object, interface_of(name), "ControlGroup"),
@@ -190,8 +200,8 @@ Unit ensure_unit(const Request &request, Deadline deadline) {
     Bus bus(deadline);
     const std::string object = object_of(request.unit);
     const char *interface = interface_of(request.unit);
-    for (bool started = false;;) {
-        const std::string state = bus.text(object, "Unit", "ActiveState");
+    for (bool started = false, ask = !request.likely_new;; ask = true) {
+        const std::string state = ask ? bus.text(object, "Unit", "ActiveState") : "inactive";
         if (state == "active") {
             // A unit that has ended since has no delegation either.
             if (!bus.flag(object, interface, "Delegate") &&

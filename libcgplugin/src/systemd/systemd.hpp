@@ -44,6 +44,7 @@ struct Request {
     bool look_only = false;        // a unit that does not run is an error
     bool hold_controllers = false; // delegate v1's blkio and devices, which Delegate=yes leaves out
     uint64_t tasks_max = UINT64_MAX;
+    bool likely_new = false; // start it without asking first whether it runs
 };
 
 struct Unit {

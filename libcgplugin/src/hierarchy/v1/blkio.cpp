@@ -83,6 +83,8 @@ bool kernel_counts_all(const Dir &dir) {
 
 // Whether a rate of the group has acted on I/O in this direction.
 bool rate_applied(const Dir &dir, const std::vector<DiskIo> &disks, bool writes) {
+    if (disks.empty())
+        return false;
     auto rules = rules_in(dir, rate_files.at(writes ? 1 : 0));
     rules.merge(rules_in(dir, rate_files.at(writes ? 3 : 2)));
     return std::any_of(disks.begin(), disks.end(), [&](const DiskIo &disk) {

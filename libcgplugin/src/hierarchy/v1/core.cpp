@@ -1,5 +1,6 @@
 // v1 has none of v2's cgroup.* files. Every cgroup has the controllers of its hierarchy, and may
 // hold processes beside children.
+#include "hierarchy/procs.hpp"
 #include "hierarchy/v1/v1.hpp"
 #include "model/controllers.hpp"
 
@@ -9,6 +10,8 @@ namespace {
 class CoreFiles final : public Core {
 public:
     uint32_t id() const override { return 0; }
+    // v1 builds cgroup.procs from the live threads.
+    std::vector<int32_t> pids(const Dir &dir) const override { return listed_processes(dir); }
     std::optional<State> state(const Dir & /*dir*/) const override { return std::nullopt; }
     const char *state_file() const override { return nullptr; }
     void await_empty(const Dir & /*dir*/, Deadline /*deadline*/) const override {}
@@ -16,6 +19,8 @@ public:
     DirPtr process_directory(DirPtr dir, const std::string & /*leaf*/) const override {
         return dir;
     }
+    // Since Linux 6.0 a thread that moves only itself need not wait for an RCU grace period.
+    const char *single_thread_file() const override { return "tasks"; }
     bool applies_cpuset_at_birth(const Dir & /*dir*/) const override { return false; }
     uint32_t kernel_features(uint32_t /*wanted*/) const override { return 0; }
     const char *other_limit(const Dir & /*dir*/) const override { return nullptr; }

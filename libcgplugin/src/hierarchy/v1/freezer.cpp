@@ -43,7 +43,7 @@ public:
             if (!frozen_above)
                 return;
             // Signalled again, since nothing may leave alive.
-            for (const int32_t pid : pids_in(each))
+            for (const int32_t pid : core.pids(each))
                 if (pid > 0 && pid != ::getpid() && ::kill(pid, SIGKILL) == 0)
                     try_move(pid, outside);
         });

@@ -1,7 +1,6 @@
 // The files that every v2 cgroup has, whatever its controllers.
 #include "hierarchy/newer_file.hpp"
 #include "hierarchy/pressure.hpp"
-#include "hierarchy/procs.hpp"
 #include "hierarchy/v2/v2.hpp"
 #include "host/child.hpp"
 
@@ -63,6 +62,8 @@ public:
         return found;
     }
 
+    std::vector<int32_t> pids(const Dir &dir) const override { return processes_with_threads(dir); }
+
     std::optional<State> state(const Dir &dir) const override {
         const auto [populated, frozen] =
             fields<2>(dir.try_read(events_file).value_or(""), {"populated", "frozen"});
@@ -82,7 +83,7 @@ public:
         // ended.
         bool any = false;
         dir.walk([&](const Dir &each, const std::string &) {
-            for (const int32_t pid : pids_in(each))
+            for (const int32_t pid : pids(each))
                 any = (pid > 0 && ::kill(pid, SIGKILL) == 0) || any;
         });
         // For what such a process has forked meanwhile.
@@ -95,9 +96,11 @@ public:
     DirPtr process_directory(DirPtr dir, const std::string &leaf) const override {
         if (trim(dir->read("cgroup.subtree_control")).empty() || subtree.is_top(*dir))
             return dir;
-        dir->make(leaf);
-        return dir->child(leaf);
+        return dir->ensure_child(leaf);
     }
+
+    // cgroup.threads moves a thread only within a threaded subtree.
+    const char *single_thread_file() const override { return "cgroup.procs"; }
 
     // No file came with that, in Linux 6.3. This one came later, to the same controller.
     bool applies_cpuset_at_birth(const Dir &dir) const override {

@@ -9,10 +9,6 @@ constexpr std::array<CpusetFiles, 2> lists{
     {{CGP_LIMIT_CPUS, "cpuset.cpus", "cpuset.cpus.effective"},
      {CGP_LIMIT_MEMS, "cpuset.mems", "cpuset.mems.effective"}}};
 
-IdSet parents_ids(const Dir &dir, const CpusetFiles &files) {
-    return read_ids(dir, join("..", files.effective).c_str());
-}
-
 // The empty list follows the parent's, but the kernel refuses to empty that of a cgroup in use.
 bool takes_empty_list(const Dir &dir, const CpusetFiles &files) {
     if (read_ids(dir, files.own).empty())
@@ -51,7 +47,9 @@ public:
                 const bool empty =
                     limit.value == CGP_UNLIMITED && (plan.fresh() || takes_empty_list(*dir, files));
                 const IdSet ids =
-                    empty ? IdSet() : ids_within(limit, parents_ids(*dir, files), *dir);
+                    empty ? IdSet()
+                          : ids_within(limit, IdSet::parse(plan.read_parent(*dir, files.effective)),
+                                       *dir);
                 plan.add({.key = files.key,
                           .dir = dir,
                           .file = files.own,
@@ -79,7 +77,7 @@ const Controller &cpuset = controller;
 bool has_narrower_cpuset(const Dir &dir) {
     return std::any_of(lists.begin(), lists.end(), [&](const CpusetFiles &files) {
         const IdSet own = read_ids(dir, files.effective);
-        return !own.empty() && !own.includes(parents_ids(dir, files));
+        return !own.empty() && !own.includes(read_ids(dir, join("..", files.effective).c_str()));
     });
 }
 

@@ -18,6 +18,7 @@ extern const Controller &cpu, &cpuset, &io, &hugetlb;
 
 // Waits until cgroup.events has `key` at `value`. A cgroup that is removed counts as 0.
 bool await_event(const Dir &dir, std::string_view key, uint64_t value, Deadline deadline);
+std::vector<int32_t> processes_with_threads(const Dir &dir);
 // Whether its cpuset leaves out some of its parent's CPUs or memory nodes.
 bool has_narrower_cpuset(const Dir &dir);
 // In all page sizes. Nothing if the cgroup lacks the hugetlb controller.
