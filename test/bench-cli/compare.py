@@ -1,14 +1,16 @@
 """Times cgplugin beside its peers, which take turns. It leaves its jobs in the guest.
 
-The times are the least of several, since other work on the host only ever adds to them.
+The times are medians of the rounds.
 """
 import argparse
 import os
+import re
 import resource
 import shutil
 import subprocess
 import time
 from pathlib import Path
+from statistics import median
 
 from tool import CGROUPS, MODE, cgplugin, data, installed
 
@@ -40,6 +42,15 @@ NEEDED = {
                              "blkio.throttle.io_serviced_recursive"},
     },
 }
+# What the least of runs writes and reads, likewise.
+RUN_NEEDS = {
+    "v2": {"": "memory.max=64M memory.swap.max=0 cpu.stat io.stat memory.peak memory.stat "
+               "memory.events pids.events"},
+    "v1": {"memory": "memory.limit_in_bytes=64M memory.memsw.limit_in_bytes=64M memory.stat "
+                     "memory.max_usage_in_bytes memory.oom_control",
+           "cpuacct": "cpuacct.usage cpuacct.stat", "pids": "pids.events", "freezer": "",
+           "blkio": "blkio.throttle.io_service_bytes_recursive"},
+}
 
 
 def seconds(command: list[str]) -> float:
@@ -54,7 +65,7 @@ def seconds(command: list[str]) -> float:
 
 def race(commands: Commands, rounds: int) -> dict[str, float]:
     times = [{name: seconds(command) for name, command in commands.items()} for _ in range(rounds)]
-    return {name: min(each[name] for each in times) for name in commands}
+    return {name: median(each[name] for each in times) for name in commands}
 
 
 def reads(command: list[str]) -> int:
@@ -83,6 +94,16 @@ def report(name: str, ours: float, peer: str, theirs: float, goal: float | None 
     print(f"{name:24}{ours * 1000:9.1f} ms {ratio:5.2f} times {peer}{verdict}", flush=True)
 
 
+def bare_run(new_scope: bool) -> list[str]:
+    command = [f"{PREFIX}/bin/bench_bare_{'scope' if new_scope else 'run'}"]
+    for hierarchy, files in RUN_NEEDS[MODE].items():
+        # systemd gives a scope no cgroup in the other two.
+        in_scope = new_scope and hierarchy not in ("freezer", "blkio")
+        command += [f"{CGROUPS / hierarchy}/{'system.slice/' if in_scope else 'probe'}",
+                    *files.split()]
+    return command
+
+
 def compare_runs(rounds: int) -> None:
     """The first load is timed by `create`, and the unload by `destroy`, beside ones without."""
     def make(name: str) -> list[str]:
@@ -94,7 +115,7 @@ def compare_runs(rounds: int) -> None:
     if PROBE.exists():
         raise SystemExit("the probe is loaded already: use a fresh guest")
     probe = race({"load": make("first"), "create": make("second"),
-                  "destroy": remove("second"), "unload": remove("first")}, max(rounds // 4, 2))
+                  "destroy": remove("second"), "unload": remove("first")}, max(rounds // 8, 2))
     if PROBE.exists():
         raise SystemExit("the probe was not unloaded")
     report("create, first load", probe["load"], "create", probe["create"])
@@ -102,14 +123,15 @@ def compare_runs(rounds: int) -> None:
 
     seconds(make("first"))
     run = [PROGRAM, "run", "--memory", "64M"]
+    if not re.search(r"/cgplugin-\d+\.scope/", cgplugin("run", "cat", "/proc/self/cgroup").stdout):
+        raise SystemExit("run makes no new scope: start this outside a delegated unit")
     peer = "systemd-run --scope"
     times = race({"run, no new scope": [*run, "--root", "/probe", "--", "true"],
+                  "  its bare calls": bare_run(False),
                   "run, new scope": [*run, "--", "true"],
-                  "cgplugin --version": [PROGRAM, "--version"],
-                  "true": ["true"],
-                  "systemd-run --version": ["systemd-run", "--version"],
+                  "  the bare calls of that": bare_run(True),
                   peer: [*peer.split(), "-p", "MemoryMax=64M", "true"]}, rounds)
-    for name, goal in zip(times, (0.5, 1.0, None, None, None)):
+    for name, goal in zip(times, (0.5, None, 1.0, None)):
         report(name, times[name], peer, times[peer], goal)
     seconds(remove("first"))
 
@@ -159,8 +181,8 @@ def compare_viewers(sizes: list[int], rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=20, help="rounds of `run`; 0 for none")
-    parser.add_argument("--looks", type=int, default=5, help="rounds of `ls`; 0 for none")
+    parser.add_argument("--runs", type=int, default=41, help="rounds of `run`; 0 for none")
+    parser.add_argument("--looks", type=int, default=7, help="rounds of `ls`; 0 for none")
     parser.add_argument("--jobs", type=int, nargs="+", default=[1000, 10000])
     arguments = parser.parse_args()
     # The checkout is a slow share.
