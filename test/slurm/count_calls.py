@@ -15,7 +15,11 @@ from collections.abc import Callable
 from cluster import WORK, Cluster, read, run, sbatch, slurmstepds, srun, wait_for
 from site_files import RELEASE, Site
 
-GOALS = {"1-task step": 1 / 2, "32-task step": 1 / 4, "sstat": 1 / 3}
+WORKS = ("1-task step", "32-task step", "sstat")
+# Against stock, for each of them. The memory probe adds calls for each group, which stock lacks.
+GOALS = {"no-probe": (1 / 2, 1 / 4, 1 / 3), "ours": (0.55, 1 / 4, 1 / 3)}
+SITES = {"stock": Site(ours=False), "no-probe": Site(options={"memory_probe": False}),
+         "ours": Site()}
 SKIPPED = 77
 
 
@@ -46,7 +50,7 @@ def step(tasks: int) -> float:
 
 
 def measure(cluster: Cluster, name: str) -> list[int]:
-    cluster.use(Site(ours=name == "ours"))
+    cluster.use(SITES[name])
     step(1)  # the first step also sets the scope up
     counts = [count(f"{name}-1", cluster.slurmd_pid(), lambda: step(1)),
               count(f"{name}-32", cluster.slurmd_pid(), lambda: step(32))]
@@ -64,13 +68,16 @@ def main() -> int:
         print("stock 22.05 reads its files a byte at a time, and is no fair peer")
         return SKIPPED
     cluster = Cluster()
-    stock, ours = measure(cluster, "stock"), measure(cluster, "ours")
+    counts = {name: measure(cluster, name) for name in SITES}
     cluster.stop()
     run("systemctl", "stop", "slurmctld")
-    print(f"{'':14}{'stock':>7}{'ours':>7}{'ratio':>7}{'goal':>7}")
-    for (name, goal), theirs, own in zip(GOALS.items(), stock, ours):
-        print(f"{name:14}{theirs:7}{own:7}{own / theirs:7.2f}{goal:7.2f}")
-    return int(any(own > theirs * goal for goal, theirs, own in zip(GOALS.values(), stock, ours)))
+    missed = False
+    for name, goals in GOALS.items():
+        print(f"{'':14}{'stock':>7}{name:>10}{'ratio':>7}{'goal':>7}")
+        for work, goal, theirs, own in zip(WORKS, goals, counts["stock"], counts[name]):
+            print(f"{work:14}{theirs:7}{own:10}{own / theirs:7.2f}{goal:7.2f}")
+            missed = missed or own > theirs * goal
+    return int(missed)
 
 
 if __name__ == "__main__":
