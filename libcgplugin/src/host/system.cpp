@@ -42,15 +42,16 @@ const std::vector<uint64_t> &hugetlb_sizes() {
     return sizes;
 }
 
-bool host_has_huge_pages() {
-    for (const uint64_t size : hugetlb_sizes())
-        for (const char *file : {"nr_hugepages", "nr_overcommit_hugepages"}) {
-            const auto pages = read_file(
-                fmt::format("/sys/kernel/mm/hugepages/hugepages-{}kB/{}", size / KiB, file));
-            if (parse_number(pages.value_or("")) > 0U)
-                return true;
-        }
-    return false;
+const std::vector<std::string> &huge_page_pool_files() {
+    static const std::vector<std::string> files = [] {
+        std::vector<std::string> found;
+        for (const uint64_t size : hugetlb_sizes())
+            for (const char *file : {"nr_hugepages", "nr_overcommit_hugepages"})
+                found.push_back(
+                    fmt::format("/sys/kernel/mm/hugepages/hugepages-{}kB/{}", size / KiB, file));
+        return found;
+    }();
+    return files;
 }
 
 bool host_has_swap() {

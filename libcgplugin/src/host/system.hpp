@@ -11,8 +11,8 @@ std::vector<Mount> cgroup_mounts();
 PageSizes page_sizes();
 // The sizes that hugetlb offers, in bytes.
 const std::vector<uint64_t> &hugetlb_sizes();
-// Whether any such page is set aside, or may be made on demand.
-bool host_has_huge_pages();
+// The host has huge pages, or may make some, if one of these is above 0.
+const std::vector<std::string> &huge_page_pool_files();
 bool host_has_swap();
 // Allocations on the node that have had to reclaim, as happens before any node-wide OOM.
 uint64_t allocation_stalls();

@@ -12,6 +12,8 @@
 #include "hierarchy/v2/v2.hpp"
 #include "host/system.hpp"
 
+#include <algorithm>
+
 namespace cgp::v2 {
 namespace {
 
@@ -65,6 +67,13 @@ void sample_stat(std::string_view stat, Sample &sample) {
     sample.set(CGP_STAT_MEMORY_KERNEL_BYTES, kernel ? *kernel : sum_of_kernel_parts(stat));
     sample.set(CGP_STAT_PAGE_FAULTS, faults);
     sample.set(CGP_STAT_MAJOR_FAULTS, major_faults);
+}
+
+// Through the source, which keeps the files open for the next sample.
+bool host_has_huge_pages(Source &source) {
+    const std::vector<std::string> &files = huge_page_pool_files();
+    return std::any_of(files.begin(), files.end(),
+                       [&](const std::string &file) { return source.number(file.c_str()) > 0U; });
 }
 
 // The mount option memory_hugetlb_accounting adds hugetlb pages to memory.current and memory.peak.
@@ -123,7 +132,8 @@ public:
                              (kinds && !sample.get(CGP_STAT_MEMORY_PEAK_BYTES));
         if (current)
             sample.set(CGP_STAT_MEMORY_CHARGED_BYTES, source.number("memory.current"));
-        if ((kinds || current) && source.mount().memory_hugetlb_accounting && host_has_huge_pages())
+        if ((kinds || current) && source.mount().memory_hugetlb_accounting &&
+            host_has_huge_pages(source))
             leave_out_hugetlb(source, sample);
         if ((what & CGP_SAMPLE_SWAP) != 0 && source.may_use(CGP_FEATURE_SWAP)) {
             sample.set(CGP_STAT_SWAP_BYTES, source.number("memory.swap.current"));
