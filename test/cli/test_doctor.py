@@ -90,6 +90,8 @@ def test_leftovers_and_awkward_neighbours_are_named(roots, start, tmp_path):
     assert found["pam"].startswith("warning") and "/etc/pam.d/common-session:" in found["pam"]
 
 
+@pytest.mark.skipif(tuple(map(int, os.uname().release.split(".")[:2])) >= (7, 1),
+                    reason="this kernel hands a removed cgroup's pages over to its parent")
 def test_cgroups_pinned_by_shared_memory_are_counted_as_dying():
     def dying():
         return int(findings()["dying_cgroups"].split()[1])

@@ -98,8 +98,9 @@ TEST_CASE("destroy ends a fork loop, a daemon and a suspended step", "[ending]")
         call(cgp_group_freeze, suspended, 0);
     const Process loop = job.create("a").create("b").create("c").start("forkloop");
     REQUIRE(eventually([&] { return job.sample().at(CGP_STAT_FORKS_REFUSED) > 0; }));
-    const Pids pids = job.pids();
-    CHECK(pids.size() == 24);
+    // A process counts toward the limit from before it is listed until it has been waited for.
+    Pids pids;
+    CHECK(eventually([&] { return (pids = job.pids()).size() == 24; }));
 
     const Outcome outcome = job.destroy();
     CHECK(outcome.survivors.empty());
@@ -221,7 +222,9 @@ TEST_CASE("reclaim keeps dying groups down", "[ending][long]") {
     CHECK(careless.sample().at(CGP_STAT_MEMORY_CACHE_BYTES) >= MiB);
     CHECK(careful.sample().at(CGP_STAT_MEMORY_CACHE_BYTES) <= jobs * 128 * KiB);
     if (on_v2()) {
-        CHECK(careless.sample().at(CGP_STAT_DYING_GROUPS) == 8);
+        // Later kernels hand the cache over to the parent, so that it pins nothing.
+        if (!linux_at_least(7, 1))
+            CHECK(careless.sample().at(CGP_STAT_DYING_GROUPS) == 8);
         CHECK(eventually([&] { return careful.sample().at(CGP_STAT_DYING_GROUPS) <= jobs / 2; }));
     }
 }

@@ -149,7 +149,8 @@ TEST_CASE("I/O rates slow a job down, and its I/O is counted", "[io]") {
     // On v1, Linux 6.1 counts only what a rate applies to.
     CHECK(taken.quality(CGP_STAT_IO_READ_BYTES) ==
           (on_v2() || !linux_at_least(6, 1) ? "exact" : "estimated"));
-    CHECK(throttled(CGP_LIMIT_IO_READ_IOPS, "12", read).at(CGP_STAT_IO_READS) >= 16);
+    // New kernels read more than 1 MiB at a time.
+    CHECK(throttled(CGP_LIMIT_IO_READ_IOPS, "12", read).at(CGP_STAT_IO_READS) >= 12);
 }
 
 TEST_CASE("a job's I/O rate holds for its steps, old and new", "[io]") {

@@ -44,6 +44,8 @@ TEST_CASE("passing memory.high by a batch of pages is not starving", "[starvatio
     const Sandbox box(CGP_FEATURE_PRESSURE);
     const ScratchFile input;
     shell("truncate -s 64M " + input.path());
+    // New kernels read 8 MiB ahead, which this job would lose and really read again.
+    const Setting read_ahead("/sys/block/vdb/queue/read_ahead_kb", "128");
     const Job job = box.root.create("job", {{CGP_LIMIT_MEMORY_HIGH_BYTES, "16M"}});
     REQUIRE(job.run("read " + input.path() + " sleep 3") == silence);
     const Outcome outcome = job.destroy();

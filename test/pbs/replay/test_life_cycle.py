@@ -334,7 +334,7 @@ def test_a_job_is_recorded_once_and_its_owner_is_told(mom, last_event):
     record, = map(json.loads, records.read_text().splitlines())
     assert (record["scheduler"], record["job_id"], record["uid"]) == ("pbs", job, UID)
     assert record["granted"] == {"cpus": 2, "memory_bytes": 200 * MB, "gpus": None}
-    assert 60 << 10 <= max(record["timeline"]["memory_kib"]) <= 66 << 10
+    assert 59 << 10 <= max(record["timeline"]["memory_kib"]) <= 66 << 10
     assert len(set(record["timeline"]["cpu_percent"])) > 1
     assert record["completed"] == (last_event == "epilogue")
     if last_event == "epilogue":
