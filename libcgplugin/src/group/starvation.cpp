@@ -42,8 +42,9 @@ std::optional<Shortage::Limit> limit_hit(const Group &group, const Group::Cgroup
         found->charged =
             found->throttles && running ? memory.charged(dir) : highest_known_charge(memory, dir);
     };
-    group.dir(cgroup)->walk([&](const Dir &dir, const std::string &path) {
+    group.dir(cgroup)->walk_until([&](const Dir &dir, const std::string &path) {
         look(dir, join(group.path(cgroup), path));
+        return found.has_value();
     });
     if (found)
         return found;

@@ -60,11 +60,10 @@ void plan_rate(const DirPtr &dir, const Limits::Entry &limit, Plan &plan) {
 
 // The counts of a cgroup that is removed are lost to its ancestors.
 bool has_lost_children(const Dir &dir) {
-    bool lost = false;
-    dir.walk([&](const Dir &each, const std::string &) {
-        lost = lost || read_xattr_numbers(each, children_xattr, 1)[0] > each.children().size();
-    });
-    return lost;
+    const auto has_lost = [](const Dir &each, const std::string &) {
+        return read_xattr_numbers(each, children_xattr, 1)[0] > each.children().size();
+    };
+    return dir.walk_until(has_lost).has_value();
 }
 
 // Linux 6.1 counts only the I/O that a rate applies to, and 6.10 only on disks that have had a
