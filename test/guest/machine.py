@@ -43,6 +43,7 @@ class Spec:
     writable: list[str]
     checkout: bool = True
     kernel: str = ""  # a release; else the guest's own
+    icount: bool = False
 
     def drivers(self) -> list[str]:
         """The folder of modules that the guest's root lacks, if any."""
@@ -82,11 +83,12 @@ def qemu_command(spec: Spec) -> list[str]:
     if arm64:
         # This model has pages of 16 KiB, and no pointer authentication, which emulates slowly.
         argv += ["-machine", "virt", "-accel", "tcg,thread=multi", "-cpu", "neoverse-n1"]
-    elif has_kvm():
+    elif has_kvm() and not spec.icount:
         argv += ["-accel", "kvm", "-cpu", "host,topoext=on"]
     else:
         # An Intel model can have hardware threads, and this one has no AVX, which emulates slowly.
-        argv += ["-accel", "tcg,thread=multi", "-cpu", "Nehalem,+rdrand"]
+        argv += ["-cpu", "Nehalem,+rdrand", "-accel"]
+        argv += ["tcg", "-icount", "shift=0"] if spec.icount else ["tcg,thread=multi"]
     if spec.numa:
         half, threads = spec.cpus // 2, 2 if spec.cpus % 4 == 0 else 1
         argv += ["-smp", f"{spec.cpus},sockets=2,cores={half // threads},threads={threads}"]

@@ -63,7 +63,7 @@ def in_guest(run: Run, output: Path, env: dict[str, str], shares: list[Path]) ->
     argv += [f"--kernel-option={word}" for word in run.words("kernel-options")]
     argv += [f"--share={path}" for path in shares]
     argv += [f"--env={name}={value}" for name, value in env.items()]
-    argv += ["--numa"] * suite.flag("numa")
+    argv += [f"--{key}" for key in ("numa", "icount") if suite.flag(key)]
     if not suite.flag("checkout", True):
         return [*argv, "--no-checkout", "--"]
     return [*argv, "--", "env", "-C", str(suite.folder)]
