@@ -1,6 +1,7 @@
 // The subcommands for prolog and epilog scripts, each of which changes one group.
 #include "access.hpp"
 #include "commands.hpp"
+#include "common/slurm_verdict.hpp"
 #include "ending.hpp"
 #include "signals.hpp"
 
@@ -31,11 +32,11 @@ struct Wording {
 
 // A scheduler words a verdict by the group's limits, so it is asked before the group goes.
 std::optional<Wording> schedulers_wording(const Target &target, cgp_group *group) try {
-    const uint32_t code = library_verdict(group).code;
-    if (code == CGP_VERDICT_OK || !target.job)
+    const JobVerdict verdict = library_verdict(group);
+    if (verdict.code == CGP_VERDICT_OK || !target.job)
         return std::nullopt;
     const Job &job = *target.job;
-    return Wording{code, scheduler_of(job).verdict(Tree(job.root), job, group)};
+    return Wording{verdict.code, scheduler_of(job).reword(verdict, Tree(job.root), job, group)};
 } catch (const cgp::Error &) { // the group must go all the same
     return std::nullopt;
 }

@@ -71,6 +71,14 @@ void write_gpus(std::string &text, const Series<JobGpu> &gpus) {
 
 } // namespace
 
+std::vector<uint32_t> jobstats_statistics() {
+    std::vector<uint32_t> keys{CGP_STAT_MEMORY_CACHE_BYTES, CGP_STAT_OOM_EVENTS,
+                               CGP_STAT_MEMORY_LIMIT_HITS, CGP_STAT_GPUS};
+    for (const StatisticRow &row : job_rows)
+        keys.push_back(row.key);
+    return keys;
+}
+
 std::string jobstats_series(const std::vector<Reading> &readings) {
     Series<const Reading &> jobs("cgroup_");
     Series<JobGpu> gpus("nvidia_gpu_");

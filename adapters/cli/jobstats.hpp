@@ -6,6 +6,8 @@
 
 namespace cli {
 
+// The CGP_STAT_* that the series are made from.
+std::vector<uint32_t> jobstats_statistics();
 // In Prometheus's text format.
 std::string jobstats_series(const std::vector<Reading> &readings);
 

@@ -7,7 +7,7 @@ namespace cli {
 namespace {
 
 Detail table_detail() {
-    return overview(CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY,
+    return overview({CGP_STAT_CPU_USAGE_USEC, CGP_STAT_MEMORY_OWN_BYTES},
                     {CGP_LIMIT_MEMORY_MAX_BYTES, CGP_LIMIT_CPUS});
 }
 
@@ -88,7 +88,7 @@ int ls_command(const Arguments &arguments) {
         rows.push_back(row_of(job.target.name(), Style::bold, job));
         add_child_rows(tree, job, arguments.depth, "", rows);
     }
-    print_lines(table_lines(rows, "lllrlrrrl"));
+    print_lines(table_lines(std::move(rows), "lllrlrrrl"));
     return 0;
 }
 

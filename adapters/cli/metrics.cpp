@@ -78,13 +78,17 @@ std::string exposition(const std::vector<Reading> &readings, std::optional<uint6
     return text;
 }
 
-Detail exposition_detail() {
+Detail exposition_detail(bool jobstats) {
     std::vector<uint32_t> limits{CGP_LIMIT_CPUS, CGP_LIMIT_CPU_QUOTA_USEC,
                                  CGP_LIMIT_CPU_PERIOD_USEC};
     for (const LimitFlag &flag : limit_flags())
         if (flag.metric != nullptr)
             limits.push_back(flag.key);
-    return overview(CGP_SAMPLE_ALL, std::move(limits));
+    std::vector<uint32_t> stats = jobstats ? jobstats_statistics() : std::vector<uint32_t>();
+    stats.push_back(CGP_STAT_GPUS);
+    for (const StatisticRow &row : statistic_rows)
+        stats.push_back(row.key);
+    return overview(std::move(stats), std::move(limits));
 }
 
 std::string as_json(const std::vector<Reading> &jobs, std::optional<uint64_t> left) {
@@ -99,8 +103,9 @@ std::string as_json(const std::vector<Reading> &jobs, std::optional<uint64_t> le
 
 int metrics_command(const Arguments &arguments) {
     const auto collect = [&] {
-        const Tree tree(arguments.root);
-        const auto jobs = read_jobs(tree, arguments.json ? Detail() : exposition_detail());
+        const Tree tree(arguments.root, CGP_CONTROLLERS_DEFAULT & ~CGP_CONTROLLER_DEVICES);
+        const auto jobs =
+            read_jobs(tree, arguments.json ? Detail() : exposition_detail(arguments.jobstats));
         const auto left = left_shared_memory(tree);
         if (arguments.json)
             return as_json(jobs, left);

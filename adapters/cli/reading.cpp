@@ -26,9 +26,12 @@ void add_limits(const Limits &limits, std::vector<Limit> &all) {
 
 void add_verdict(const Tree &tree, cgp_group *group, Reading &reading) try {
     const std::optional<Job> &job = reading.target.job;
-    if (!reading.was_hit())
-        reading.verdict =
-            job ? scheduler_of(*job).verdict(tree, *job, group) : library_verdict(group);
+    if (reading.was_hit())
+        return;
+    reading.verdict = verdict_of(
+        make<Verdict>(cgp_group_verdict_from, group, reading.samples.back().get()).get());
+    if (job && reading.was_hit())
+        reading.verdict = scheduler_of(*job).reword(*reading.verdict, tree, *job, group);
 } catch (const cgp::Error &) { // the rest is worth showing
 }
 
@@ -42,15 +45,17 @@ bool is_suspended(const Tree &tree, const Reading &reading) {
 }
 
 void add_part(const Tree &tree, cgp_group *group, const Detail &detail, Reading &reading) {
-    uint32_t state = 0;
-    call(cgp_group_state, group, &state);
-    reading.state |= state;
-    if (reading.pids.empty() && (state & CGP_STATE_POPULATED) != 0)
+    if (reading.pids.empty())
         reading.pids = pids_or_none(group, detail.pids);
+    // A group may also be populated by processes that cannot be seen from here.
+    const uint32_t known = reading.pids.empty() ? 0 : CGP_STATE_POPULATED;
+    uint32_t state = 0;
+    call(cgp_group_some_state, group, ~known, &state);
+    reading.state |= known | state;
     if (detail.children && reading.samples.empty())
         reading.children = children_of(group);
     add_limits(read_limits(group, 0, detail.limits), reading.limits);
-    reading.samples.push_back(adapter::sample(group, detail.sample));
+    reading.samples.push_back(sample_keys(group, detail.stats));
     reading.time = std::chrono::steady_clock::now();
     add_verdict(tree, group, reading);
 }
@@ -62,6 +67,25 @@ std::optional<uint32_t> owner(const std::vector<int32_t> &pids) {
         if (const auto user = process_user(pids[at]))
             uid = user;
     return uid;
+}
+
+std::optional<Reading> read_with(const Tree &tree, const Target &target, const Detail &detail,
+                                 const std::function<Group(const std::string &)> &open) {
+    Reading reading{target};
+    try {
+        for (const Target &part : target.parts())
+            if (const Group group = open(part.path))
+                add_part(tree, group.get(), detail, reading);
+    } catch (const cgp::Error &failure) {
+        if (!failure.gone())
+            throw;
+        return std::nullopt;
+    }
+    if (reading.samples.empty())
+        return std::nullopt;
+    reading.uid = owner(reading.pids);
+    reading.suspended = is_suspended(tree, reading);
+    return reading;
 }
 
 void write_limit_value(cgp::json::Writer &out, const Limit &limit) {
@@ -169,30 +193,19 @@ const char *Reading::state_name() const {
 }
 
 std::optional<Reading> read_target(const Tree &tree, const Target &target, const Detail &detail) {
-    Reading reading{target};
-    try {
-        for (const Target &part : target.parts())
-            if (const Group group = tree.open(part.path))
-                add_part(tree, group.get(), detail, reading);
-    } catch (const cgp::Error &failure) {
-        if (!failure.gone())
-            throw;
-        return std::nullopt;
-    }
-    if (reading.samples.empty())
-        return std::nullopt;
-    reading.uid = owner(reading.pids);
-    reading.suspended = is_suspended(tree, reading);
-    return reading;
+    return read_with(tree, target, detail,
+                     [&](const std::string &path) { return tree.open(path); });
 }
 
 std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targets,
                               const Detail &detail) {
     std::vector<Reading> readings;
     readings.reserve(targets.size());
+    SiblingOpener siblings(tree);
+    const auto open = [&](const std::string &path) { return siblings.open(path); };
     for (const Target &target : targets) {
         try {
-            if (auto reading = read_target(tree, target, detail))
+            if (auto reading = read_with(tree, target, detail, open))
                 readings.push_back(std::move(*reading));
         } catch (const cgp::Error &failure) {
             tell(fmt::format("leaving out {}: {}", target.name(), failure.what()));
@@ -203,8 +216,10 @@ std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targe
 
 std::vector<Reading> read_jobs(const Tree &tree, const Detail &detail) {
     std::vector<Target> targets;
-    for (const Job &job : tree.jobs())
-        targets.push_back({job, job.path});
+    for (Job &job : tree.jobs()) {
+        std::string path = job.path;
+        targets.push_back({std::move(job), std::move(path)});
+    }
     return read_all(tree, targets, detail);
 }
 
@@ -212,7 +227,7 @@ std::optional<uint64_t> left_shared_memory(const Tree &tree) {
     const Group top = tree.open(tree.root_path());
     if (!top)
         return std::nullopt;
-    return statistic(adapter::sample(top.get(), CGP_SAMPLE_GROUPS).get(),
+    return statistic(sample_keys(top.get(), {CGP_STAT_MEMORY_LEFT_BYTES}).get(),
                      CGP_STAT_MEMORY_LEFT_BYTES);
 }
 

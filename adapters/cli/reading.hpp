@@ -25,15 +25,15 @@ struct Gpu {
 
 // How much to read.
 struct Detail {
-    uint32_t sample = CGP_SAMPLE_ALL;
+    std::vector<uint32_t> stats;  // CGP_STAT_*; empty for all
     std::vector<uint32_t> limits; // CGP_LIMIT_*; empty for all
     uint32_t pids = 0;            // CGP_PIDS_*
     bool children = false;
 };
 
 // For a view of every job, which reads no more than it shows.
-inline Detail overview(uint32_t sample, std::vector<uint32_t> limits) {
-    return {sample, std::move(limits), CGP_PIDS_ONE_HIERARCHY};
+inline Detail overview(std::vector<uint32_t> stats, std::vector<uint32_t> limits) {
+    return {std::move(stats), std::move(limits), CGP_PIDS_ONE_HIERARCHY};
 }
 
 struct Reading {

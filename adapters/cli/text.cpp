@@ -14,9 +14,7 @@ namespace {
 
 std::string printable(std::string_view text) {
     constexpr size_t longest = 4096;
-    // Most of a table is plain already, and decoding it would take longer than laying it out.
-    const bool plain = std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; });
-    return plain && text.size() <= longest ? std::string(text) : cgp::printable(text, longest);
+    return cgp::printable(text, longest);
 }
 
 bool starts_character(char byte) {
@@ -79,32 +77,32 @@ Row heading_row(const std::vector<std::string> &titles) {
     return row;
 }
 
-std::vector<std::string> table_lines(const std::vector<Row> &rows, std::string_view alignment,
+std::vector<std::string> table_lines(std::vector<Row> rows, std::string_view alignment,
                                      size_t width) {
     std::vector<size_t> widths(alignment.size());
-    for (const Row &row : rows)
-        for (size_t column = 0; column < row.size(); ++column)
-            widths.at(column) =
-                std::max(widths.at(column), characters(printable(row[column].text)));
+    for (Row &row : rows) {
+        for (size_t column = 0; column < row.size(); ++column) {
+            row[column].text = printable(row[column].text);
+            widths.at(column) = std::max(widths.at(column), characters(row[column].text));
+        }
+    }
 
     std::vector<std::string> lines;
     for (const Row &row : rows) {
-        std::string line;
+        std::string &line = lines.emplace_back();
         size_t room = width;
         for (size_t column = 0; column < row.size() && room > 0; ++column) {
-            std::string text = printable(row[column].text);
-            const std::string padding(widths[column] - characters(text), ' ');
-            if (alignment[column] == 'r')
-                text.insert(0, padding);
-            else if (column + 1 < row.size())
-                text += padding;
-            if (column > 0)
-                text.insert(0, "  ");
-            text = first_characters(text, room);
-            room -= characters(text);
+            const size_t gap = column > 0 ? 2 : 0;
+            const size_t padding = widths[column] - characters(row[column].text);
+            std::string text(gap + (alignment[column] == 'r' ? padding : 0), ' ');
+            text += row[column].text;
+            if (alignment[column] != 'r' && column + 1 < row.size())
+                text.append(padding, ' ');
+            if (gap + widths[column] > room)
+                text = first_characters(text, room);
+            room = cgp::minus(room, gap + widths[column]);
             line += styled(row[column].style, text);
         }
-        lines.push_back(line);
     }
     return lines;
 }

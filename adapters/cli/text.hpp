@@ -38,7 +38,7 @@ using Row = std::vector<Cell>;
 Row heading_row(const std::vector<std::string> &titles);
 // `alignment` has 'l' or 'r' for each column. Lines are cut at `width` characters. Users choose
 // the names of groups and processes, so control characters are escaped.
-std::vector<std::string> table_lines(const std::vector<Row> &rows, std::string_view alignment,
+std::vector<std::string> table_lines(std::vector<Row> rows, std::string_view alignment,
                                      size_t width = SIZE_MAX);
 
 // An object with its "version", still open.

@@ -46,10 +46,12 @@ public:
                 descriptors / 2),
           process_files_(descriptors / 4) {
         if (!arguments.json)
-            detail_ =
-                overview(CGP_SAMPLE_CPU | CGP_SAMPLE_MEMORY | CGP_SAMPLE_PRESSURE | CGP_SAMPLE_GPU,
-                         {CGP_LIMIT_MEMORY_MAX_BYTES, CGP_LIMIT_CPUS, CGP_LIMIT_CPU_QUOTA_USEC,
-                          CGP_LIMIT_CPU_PERIOD_USEC});
+            detail_ = overview({CGP_STAT_CPU_USAGE_USEC, CGP_STAT_MEMORY_OWN_BYTES,
+                                CGP_STAT_MEMORY_CACHE_BYTES, CGP_STAT_CPU_PRESSURE_SOME_USEC,
+                                CGP_STAT_MEMORY_PRESSURE_SOME_USEC, CGP_STAT_IO_PRESSURE_SOME_USEC,
+                                CGP_STAT_GPUS, CGP_STAT_GPU_MEMORY_BYTES},
+                               {CGP_LIMIT_MEMORY_MAX_BYTES, CGP_LIMIT_CPUS,
+                                CGP_LIMIT_CPU_QUOTA_USEC, CGP_LIMIT_CPU_PERIOD_USEC});
     }
 
     std::vector<Entry> look(const std::vector<Entry> &last = {}) {

@@ -103,10 +103,13 @@ void Tree::collect(const std::string &path, unsigned depth, std::vector<Job> &jo
 std::vector<Job> Tree::jobs() const {
     std::vector<Job> jobs;
     collect(root_path(), 0, jobs);
-    std::ranges::stable_sort(jobs, [](const Job &one, const Job &other) {
+    const auto precedes = [](const Job &one, const Job &other) {
         return one.scheduler != other.scheduler ? one.scheduler < other.scheduler
                                                 : comes_before(one.id, other.id);
-    });
+    };
+    // Those of one parent come in order.
+    if (!std::ranges::is_sorted(jobs, precedes))
+        std::ranges::stable_sort(jobs, precedes);
     if (!is_v2())
         join_split_runs(*this, jobs);
     return jobs;

@@ -14,6 +14,14 @@ bool is_out_of_sight(const cgp::Error &failure) {
            failure.number() == EACCES;
 }
 
+Group open_in_sight(cgp_group *parent, const std::string &path) try {
+    return make<Group>(cgp_group_open, parent, path.c_str());
+} catch (const cgp::Error &failure) {
+    if (!is_out_of_sight(failure))
+        throw;
+    return nullptr;
+}
+
 } // namespace
 
 CgroupTree::CgroupTree(const std::string &root, uint32_t flags, uint32_t controllers,
@@ -33,15 +41,17 @@ Group CgroupTree::open(const std::string &path) const {
     const auto below = path_below(root_path_, path);
     if (!below)
         return nullptr;
-    if (below->empty())
-        return make<Group>(cgp_context_root, context_.get());
-    try {
-        return make<Group>(cgp_group_open, root_.get(), below->c_str());
-    } catch (const cgp::Error &failure) {
-        if (!is_out_of_sight(failure))
-            throw;
-        return nullptr;
+    return below->empty() ? make<Group>(cgp_context_root, context_.get())
+                          : open_in_sight(root_.get(), *below);
+}
+
+Group SiblingOpener::open(const std::string &path) {
+    if (const std::string_view above = cgp::parent_of(path); above != parent_path_) {
+        parent_ = tree_.open(std::string(above));
+        parent_path_ = above;
     }
+    return parent_ && path != "/" ? open_in_sight(parent_.get(), std::string(cgp::last_of(path)))
+                                  : tree_.open(path);
 }
 
 std::vector<std::string> CgroupTree::children(const std::string &path) const {

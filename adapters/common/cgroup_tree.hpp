@@ -35,6 +35,18 @@ private:
     std::string root_path_;
 };
 
+// Opens many groups in one go, each from its parent, which spares the kernel the rest of the path.
+class SiblingOpener {
+public:
+    explicit SiblingOpener(const CgroupTree &tree) : tree_(tree) {}
+    Group open(const std::string &path);
+
+private:
+    const CgroupTree &tree_;
+    std::string parent_path_;
+    Group parent_;
+};
+
 // The part of `path` below `ancestor`, without a leading slash; "" for the ancestor itself.
 std::optional<std::string> path_below(std::string_view ancestor, std::string_view path);
 

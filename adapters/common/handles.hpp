@@ -121,6 +121,15 @@ inline Stats sample(cgp_group *group, uint32_t what) {
 }
 
 // Those of these keys, or else all.
+inline Stats sample_keys(cgp_group *group, const std::vector<uint32_t> &keys) {
+    if (keys.empty())
+        return sample(group, CGP_SAMPLE_ALL);
+    auto stats = make<Stats>(cgp_stats_new);
+    call(cgp_group_some_stats, group, keys.data(), keys.size(), stats.get());
+    return stats;
+}
+
+// Those of these keys, or else all.
 inline Limits read_limits(cgp_group *group, uint32_t flags = 0,
                           const std::vector<uint32_t> &keys = {}) {
     auto limits = make<Limits>(cgp_limits_new);

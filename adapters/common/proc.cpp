@@ -86,8 +86,9 @@ std::string status_field(const std::string &status, const std::string &key) {
     const size_t line = status.find("\n" + key + ":");
     if (line == std::string::npos)
         return "";
-    const auto words = split(std::string_view(status).substr(line + key.size() + 2, 32), " \t\n");
-    return words.empty() ? "" : words.front();
+    const std::string_view rest =
+        cgp::trim(std::string_view(status).substr(line + key.size() + 2, 32));
+    return std::string(rest.substr(0, rest.find_first_of(" \t\n")));
 }
 
 bool is_stopped(int32_t pid) {

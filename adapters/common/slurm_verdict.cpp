@@ -14,8 +14,8 @@ std::optional<uint64_t> own_limit(cgp_group *group, uint32_t key) {
     return limit_of(read_limits(group, CGP_READ_OWN, {key}).get(), key);
 }
 
-uint64_t sampled(cgp_group *group, uint32_t what, uint32_t key) {
-    return statistic(sample(group, what).get(), key).value_or(0);
+uint64_t sampled(cgp_group *group, uint32_t key) {
+    return statistic(sample_keys(group, {key}).get(), key).value_or(0);
 }
 
 struct RequestedLimit {
@@ -45,8 +45,8 @@ std::optional<RequestedLimit> requested_limit(cgp_group *job, const std::string 
 }
 
 std::string describe_kills(cgp_group *group, cgp_group *job, RequestedLimit limit, bool certain) {
-    const uint64_t kills = sampled(group, CGP_SAMPLE_OOM, CGP_STAT_OOM_KILLS);
-    const uint64_t left = sampled(job, CGP_SAMPLE_GROUPS, CGP_STAT_MEMORY_LEFT_BYTES);
+    const uint64_t kills = sampled(group, CGP_STAT_OOM_KILLS);
+    const uint64_t left = sampled(job, CGP_STAT_MEMORY_LEFT_BYTES);
     return fmt::format(
         "{} killed for lack of memory{} at the {}'s memory limit of {}{}: {}.",
         kills > 1 ? fmt::format("{} processes were", kills) : "A process was",
@@ -64,7 +64,10 @@ JobVerdict library_verdict(cgp_group *group) {
 }
 
 JobVerdict slurm_verdict(cgp_group *group, cgp_group *job) {
-    JobVerdict verdict = library_verdict(group);
+    return in_slurms_words(library_verdict(group), group, job);
+}
+
+JobVerdict in_slurms_words(JobVerdict verdict, cgp_group *group, cgp_group *job) {
     if (verdict.code == CGP_VERDICT_PIDS_LIMIT && !verdict.certain &&
         own_limit(job, CGP_LIMIT_PIDS_MAX))
         verdict.sentence = "The job's limit on processes refused a fork, in this step or another: "

@@ -12,5 +12,7 @@ JobVerdict library_verdict(cgp_group *group);
 // Judges `group`, which is the group of a Slurm job, `job`, or one below it. A kill at the limit of
 // the job or of a step is "oom_limit". Other limits are described as the library does.
 JobVerdict slurm_verdict(cgp_group *group, cgp_group *job);
+// The same, where the library has judged `group` already.
+JobVerdict in_slurms_words(JobVerdict verdict, cgp_group *group, cgp_group *job);
 
 } // namespace adapter

@@ -69,6 +69,15 @@ TEST_CASE("a user divides a delegated job, and an OOM in there is told apart", "
     CHECK(box.area.content().empty());
 }
 
+TEST_CASE("a dry run refuses a limit that the user may not write", "[delegation]") {
+    const Sandbox box;
+    const Job job = box.root.create("job", memory_limit("16M"));
+    CHECK(as_user(job, [&] {
+              const Result result = job.limit(memory_limit("32M"), CGP_APPLY_DRY_RUN);
+              expect(result == CGP_E_NOT_DELEGATED, "the dry run passed");
+          }).finish() == silence);
+}
+
 TEST_CASE("a user can neither lift the limits nor leave", "[delegation]") {
     const Sandbox box;
     const Job job = box.root.create("job", memory_limit("16M"));

@@ -4,7 +4,7 @@
 
 #include "base/subprocess.hpp"
 #include "common/cgroup_tree.hpp"
-#include "common/slurm_verdict.hpp"
+#include "common/report.hpp"
 
 #include <map>
 #include <string_view>
@@ -91,10 +91,11 @@ public:
     virtual bool is_suspended(const CgroupTree & /*tree*/, const Job & /*job*/) const {
         return false;
     }
-    // Of the job's group or one below it, in the words of the scheduler's users.
-    virtual JobVerdict verdict(const CgroupTree & /*tree*/, const Job & /*job*/,
-                               cgp_group *group) const {
-        return library_verdict(group);
+    // The library's verdict on the job's group or one below it, which a limit has hit, in the words
+    // of the scheduler's users.
+    virtual JobVerdict reword(JobVerdict verdict, const CgroupTree & /*tree*/, const Job & /*job*/,
+                              cgp_group * /*group*/) const {
+        return verdict;
     }
     // Those of the job, or of its part at `path`. Nothing if the caller cannot tell.
     virtual std::optional<std::vector<std::string>>

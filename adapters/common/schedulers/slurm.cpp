@@ -3,6 +3,7 @@
 #include "common/schedulers/gpu_variables.hpp"
 #include "common/schedulers/slurmstepd.hpp"
 #include "common/schedulers/table.hpp"
+#include "common/slurm_verdict.hpp"
 #include "common/text.hpp"
 
 #include <boost/filesystem/operations.hpp>
@@ -179,9 +180,10 @@ public:
         return any && !tree.is_frozen(job.path);
     }
 
-    JobVerdict verdict(const CgroupTree &tree, const Job &job, cgp_group *group) const override {
+    JobVerdict reword(JobVerdict verdict, const CgroupTree &tree, const Job &job,
+                      cgp_group *group) const override {
         const Group whole = tree.open(job.path);
-        return whole ? slurm_verdict(group, whole.get()) : library_verdict(group);
+        return whole ? in_slurms_words(verdict, group, whole.get()) : verdict;
     }
 
     std::optional<std::vector<std::string>> gpus(const CgroupTree &tree, const Job &job,

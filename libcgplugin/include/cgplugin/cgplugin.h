@@ -328,6 +328,8 @@ enum {
     CGP_STATE_FROZEN = 1 << 1
 };
 int cgp_group_state(cgp_group *group, uint32_t *state, cgp_error **error);
+/* The same, but on v1 faster, for the CGP_STATE_* in `which` alone. Since 1.1. */
+int cgp_group_some_state(cgp_group *group, uint32_t which, uint32_t *state, cgp_error **error);
 
 /* The escape hatch: one control file of one controller, unchecked. Reads stop at 64 MiB. */
 int cgp_group_read(cgp_group *group, uint32_t controller, const char *file, char **text,
@@ -537,6 +539,10 @@ uint32_t cgp_stats_quality(const cgp_stats *stats, uint32_t key);
 /* Replaces the content of `stats`. A handle keeps its files open for the next sample, within
  * the descriptor budget. Sampled peaks live in the handle, unless CGP_CONTEXT_SHARE_PEAKS. */
 int cgp_group_sample(cgp_group *group, uint32_t what, cgp_stats *stats, cgp_error **error);
+/* The same, but faster, for these CGP_STAT_* alone. An unknown key is ignored. Any of the GPUs'
+ * gives all that cgp_stats_gpu_get has. Since 1.1. */
+int cgp_group_some_stats(cgp_group *group, const uint32_t *keys, size_t count, cgp_stats *stats,
+                         cgp_error **error);
 
 /* Has the group's use of GPUs counted until it is removed; doc/gpus.md says how. Call it before the
  * job starts. `granted` ends with NULL, and may be NULL. Each is an id from cgp_accelerators_id or
@@ -570,6 +576,10 @@ enum {
 
 /* It may take a tenth of a second, to see whether a group that has thrashed still does. */
 int cgp_group_verdict(cgp_group *group, cgp_verdict **verdict, cgp_error **error);
+/* The same, but what `stats` holds is not read again, so the two agree. It must be a sample of this
+ * group that has just been taken. Since 1.1. */
+int cgp_group_verdict_from(cgp_group *group, const cgp_stats *stats, cgp_verdict **verdict,
+                           cgp_error **error);
 void cgp_verdict_free(cgp_verdict *verdict);
 uint32_t cgp_verdict_code(const cgp_verdict *verdict);
 /* "ok", "oom_limit", "oom_ancestor", "oom_descendant", "oom_node", "pids_limit",

@@ -35,6 +35,14 @@ int cgp_group_sample(cgp_group *group, uint32_t what, cgp_stats *stats, cgp_erro
                  [&] { need(stats, "the statistics").stats = sample(group_at(group), what); });
 }
 
+int cgp_group_some_stats(cgp_group *group, const uint32_t *keys, size_t count, cgp_stats *stats,
+                         cgp_error **error) {
+    return guard(error, [&] {
+        const Selection selection(std::span(count > 0 ? &need(keys, "the keys") : keys, count));
+        need(stats, "the statistics").stats = sample(group_at(group), selection);
+    });
+}
+
 int cgp_group_account_gpus(cgp_group *group, const char *const *granted, cgp_error **error) {
     return guard(error, [&] { account_gpus(group_at(group), granted); });
 }
@@ -62,6 +70,13 @@ const char *cgp_stats_gpu_label(const cgp_stats *stats, size_t index, uint32_t l
 
 int cgp_group_verdict(cgp_group *group, cgp_verdict **verdict, cgp_error **error) {
     return produce(verdict, error, [&] { return verdict_of(group_at(group)); });
+}
+
+int cgp_group_verdict_from(cgp_group *group, const cgp_stats *stats, cgp_verdict **verdict,
+                           cgp_error **error) {
+    return produce(verdict, error, [&] {
+        return verdict_of(group_at(group), need(stats, "the statistics").stats);
+    });
 }
 
 void cgp_verdict_free(cgp_verdict *verdict) {

@@ -80,7 +80,12 @@ int cgp_group_cgroup_path(cgp_group *group, uint32_t controller, char **path, cg
 }
 
 int cgp_group_state(cgp_group *group, uint32_t *state, cgp_error **error) {
-    return guard(error, [&] { need(state, "the state to set") = state_of(group_at(group)); });
+    return cgp_group_some_state(group, UINT32_MAX, state, error);
+}
+
+int cgp_group_some_state(cgp_group *group, uint32_t which, uint32_t *state, cgp_error **error) {
+    return guard(error,
+                 [&] { need(state, "the state to set") = state_of(group_at(group), which); });
 }
 
 int cgp_group_read(cgp_group *group, uint32_t controller, const char *file, char **text,

@@ -44,8 +44,9 @@ std::string plain_text(std::string bytes, std::string_view origin) {
 }
 
 std::string valid_utf8(std::string_view bytes) {
+    if (std::all_of(bytes.begin(), bytes.end(), [](unsigned char byte) { return byte < 0x80; }))
+        return std::string(bytes);
     std::string result;
-    result.reserve(bytes.size());
     while (!bytes.empty()) {
         cgp_rapidjson::MemoryStream in(bytes.data(), bytes.size());
         unsigned code_point = 0;
@@ -107,7 +108,9 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     std::vector<std::string_view> pieces;
     size_t start = text.find_first_not_of(separators);
     while (start != std::string_view::npos) {
-        const size_t end = text.find_first_of(separators, start);
+        // find_first_of makes a call for each byte.
+        const size_t end = separators.size() == 1 ? text.find(separators.front(), start)
+                                                  : text.find_first_of(separators, start);
         pieces.push_back(text.substr(start, end - start));
         start = text.find_first_not_of(separators, end);
     }
@@ -145,9 +148,13 @@ void read_fields(std::string_view text, std::span<const std::string_view> keys,
 }
 
 std::optional<std::string_view> assignment(std::string_view line, std::string_view key) {
-    for (const auto word : split(line))
-        if (word.size() > key.size() && word.starts_with(key) && word[key.size()] == '=')
-            return word.substr(key.size() + 1);
+    constexpr std::string_view blanks = " \t\r\n";
+    for (size_t at = line.find(key); at != std::string_view::npos; at = line.find(key, at + 1)) {
+        const std::string_view rest = line.substr(at + key.size());
+        if (rest.starts_with('=') &&
+            (at == 0 || blanks.find(line[at - 1]) != std::string_view::npos))
+            return rest.substr(0, rest.find_first_of(blanks)).substr(1);
+    }
     return std::nullopt;
 }
 

@@ -94,11 +94,13 @@ uint64_t statistics_lag() {
 }
 
 // Reads the kernel's statistics, with the probe's if the two agree.
-Sample read_checked(Group &group, uint32_t what, bool keep) {
+Sample read_checked(Group &group, const Selection &selection, bool keep) {
     Context &context = group.context();
     const Group::Cgroup *memory = group.cgroup(CGP_CONTROLLER_MEMORY);
-    const bool wanted = (what & CGP_SAMPLE_MEMORY) != 0 && memory != nullptr &&
-                        context.may_use(CGP_FEATURE_MEMORY_PROBE) &&
+    Sample empty;
+    empty.wanted = selection.keys;
+    const bool wanted = (selection.kinds & CGP_SAMPLE_MEMORY) != 0 && empty.wants_memory_peak() &&
+                        memory != nullptr && context.may_use(CGP_FEATURE_MEMORY_PROBE) &&
                         group.cache.peaks.trusts_probe();
     const uint64_t inode = wanted ? Group::inode(*memory) : 0;
     // memory.stat can be stale during another reader's flush. Retry, since distrust is permanent.
@@ -107,8 +109,8 @@ Sample read_checked(Group &group, uint32_t what, bool keep) {
     std::optional<Probed> before;
     for (Deadline deadline(patience_ms);; before = context.probe().read(inode)) {
         const bool last = before && deadline.passed();
-        Sample result;
-        read_controllers(group, what, keep, result);
+        Sample result = empty;
+        read_controllers(group, selection.kinds, keep, result);
         const auto after = wanted ? context.probe().read(inode) : std::nullopt;
         if (!after)
             return result;
@@ -124,8 +126,8 @@ Sample read_checked(Group &group, uint32_t what, bool keep) {
 
 // Where nothing keeps a peak, a kill shows that samples have missed it.
 std::optional<uint64_t> limit_at_kill(const Group &group, const Sample &sample) {
-    if (!sample.lists || sample.probed || sample.get(CGP_STAT_MEMORY_PEAK_BYTES) ||
-        count(group, Counter::oom_kills).value_or(0) == 0)
+    if (!sample.lists || !sample.wants_memory_peak() || sample.probed ||
+        sample.get(CGP_STAT_MEMORY_PEAK_BYTES) || count(group, Counter::oom_kills).value_or(0) == 0)
         return std::nullopt;
     const auto limit = read_limits(group, true, limit_keys({CGP_LIMIT_MEMORY_MAX_BYTES}))
                            .get(CGP_LIMIT_MEMORY_MAX_BYTES);
@@ -160,26 +162,29 @@ void follow_memory(Group &group) {
     }
 }
 
-Sample sample(Group &group, uint32_t what, bool repeated) {
+Sample sample(Group &group, const Selection &selection, bool repeated) {
+    const uint32_t what = selection.kinds;
     const Settings &settings = group.context().settings();
     const std::lock_guard one_thread(group.cache.mutex);
     Peaks &peaks = group.cache.peaks;
     // Loaded before the kernel is read, so that no stored sample is newer than ours.
-    const DirPtr shared =
-        settings.has(CGP_CONTEXT_SHARE_PEAKS) ? group.dir(group.main_cgroup()) : nullptr;
+    const DirPtr shared = settings.has(CGP_CONTEXT_SHARE_PEAKS) && Peaks::are_among(selection.keys)
+                              ? group.dir(group.main_cgroup())
+                              : nullptr;
     if (shared)
         peaks.merge(read_xattr_numbers(*shared, peaks_xattr));
 
-    Sample result = read_checked(group, what, repeated);
+    Sample result = read_checked(group, selection, repeated);
     result.limit_at_kill = limit_at_kill(group, result);
-    if ((what & CGP_SAMPLE_OOM) != 0 &&
+    if ((what & CGP_SAMPLE_OOM) != 0 && result.wants({CGP_STAT_OOM_KILLS}) &&
         !is_whole_count(group, Counter::oom_kills, result.get(CGP_STAT_OOM_KILLS)))
         result.set(CGP_STAT_OOM_KILLS, processes_killed(group));
-    if ((what & CGP_SAMPLE_PIDS) != 0 &&
+    if ((what & CGP_SAMPLE_PIDS) != 0 && result.wants({CGP_STAT_FORKS_REFUSED}) &&
         !is_whole_count(group, Counter::refused_forks, result.get(CGP_STAT_FORKS_REFUSED)))
         result.set(CGP_STAT_FORKS_REFUSED, count(group, Counter::refused_forks));
     if (const Group::Cgroup *memory = group.cgroup(CGP_CONTROLLER_MEMORY);
-        memory != nullptr && (what & CGP_SAMPLE_GROUPS) != 0)
+        memory != nullptr && (what & CGP_SAMPLE_GROUPS) != 0 &&
+        result.wants({CGP_STAT_MEMORY_LEFT_BYTES}))
         result.set(CGP_STAT_MEMORY_LEFT_BYTES,
                    left_shared_memory(*group.dir(*memory), memory->version(),
                                       result.get(CGP_STAT_MEMORY_SHMEM_BYTES)));
@@ -191,7 +196,7 @@ Sample sample(Group &group, uint32_t what, bool repeated) {
         peaks.merge(read_xattr_numbers(*shared, peaks_xattr));
         write_xattr_numbers(*shared, peaks_xattr, peaks.save());
     }
-    result.keep(what);
+    result.keep(selection);
     return result;
 }
 

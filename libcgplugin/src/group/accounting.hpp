@@ -6,7 +6,7 @@
 namespace cgp {
 
 // `repeated` says that more samples may follow, so that files are worth keeping open.
-Sample sample(Group &group, uint32_t what, bool repeated = true);
+Sample sample(Group &group, const Selection &selection, bool repeated = true);
 // Has the memory probe follow a group that is new. Where it cannot, the peaks will say so.
 void follow_memory(Group &group);
 // Throws the reason why new groups would not get exact memory peaks.

@@ -205,15 +205,21 @@ bool confined_from_birth(DirPtr dir, const Version &version, bool resets_affinit
            (resets_affinity || same(CGP_LIMIT_CPUS, "Cpus_allowed_list"));
 }
 
-// With which a child of ours enters the group, in each hierarchy but `except`.
-std::vector<Fd> files_for_child(Group &group, const Hierarchy *except) {
+enum class Threads { one, any };
+
+// With which a process of so many threads enters the group, in each hierarchy but `except`.
+std::vector<Fd> entry_files(Group &group, Threads threads, const Hierarchy *except = nullptr) {
     kill_all_before_joining(group);
     std::vector<Fd> files;
-    for (const Hierarchy &hierarchy : group.context().hierarchies())
-        if (&hierarchy != except)
-            files.push_back(
-                destination(group, hierarchy)
-                    ->open_file(hierarchy.version().core.single_thread_file(), O_WRONLY));
+    for (const Hierarchy &hierarchy : group.context().hierarchies()) {
+        if (&hierarchy == except)
+            continue;
+        const DirPtr dir = destination(group, hierarchy);
+        files.push_back(
+            threads == Threads::one
+                ? dir->open_file(hierarchy.version().core.single_thread_file(), O_WRONLY)
+                : open_procs(*dir));
+    }
     return files;
 }
 
@@ -263,12 +269,8 @@ void attach_session(Group &group, int32_t session, const cgp_attach_options &opt
 
 std::vector<Fd> open_entry(Group &group) {
     group.context().check_writable();
-    kill_all_before_joining(group);
-    std::vector<Fd> files;
     // The caller's child may have started threads by the time that it enters.
-    for (const Hierarchy &hierarchy : group.context().hierarchies())
-        files.push_back(open_procs(*destination(group, hierarchy)));
-    return files;
+    return entry_files(group, Threads::any);
 }
 
 int32_t spawn(Group &group, const char *const *argv, const cgp_spawn_options &options) {
@@ -287,10 +289,11 @@ int32_t spawn(Group &group, const char *const *argv, const cgp_spawn_options &op
                              ? destination(group, *unified)
                              : nullptr;
     if (first && confined_from_birth(first, unified->version(), has_cpuset))
-        pid = launch({argv, options, first->fd(), files_for_child(group, unified), has_cpuset},
-                     deadline);
+        pid = launch(
+            {argv, options, first->fd(), entry_files(group, Threads::one, unified), has_cpuset},
+            deadline);
     if (!pid)
-        pid = launch({argv, options, -1, files_for_child(group, nullptr), has_cpuset}, deadline);
+        pid = launch({argv, options, -1, entry_files(group, Threads::one), has_cpuset}, deadline);
     ++group.arrivals;
     return pid.value();
 }

@@ -27,6 +27,7 @@ class NewDirectories {
 public:
     NewDirectories(std::string name, size_t most) : name_(std::move(name)) {
         parents_.reserve(most);
+        made_.reserve(most);
     }
     ~NewDirectories() {
         for (const DirPtr &parent : parents_)
@@ -35,17 +36,21 @@ public:
     NewDirectories(const NewDirectories &) = delete;
     NewDirectories &operator=(const NewDirectories &) = delete;
 
-    bool make_in(const DirPtr &parent) {
-        if (!parent->make(name_))
+    bool make_in(const Hierarchy *hierarchy, const DirPtr &parent) {
+        DirPtr dir = parent->make(name_);
+        if (!dir)
             return false;
         parents_.push_back(parent);
+        made_.emplace_back(hierarchy, std::move(dir));
         return true;
     }
+    Group::Opened take_opened() { return std::move(made_); }
     void keep() { parents_.clear(); }
 
 private:
     std::string name_;
     std::vector<DirPtr> parents_;
+    Group::Opened made_;
 };
 
 } // namespace
@@ -107,14 +112,14 @@ GroupPtr create(Group &parent, const std::string &name, const CreateOptions &opt
         const uint32_t here = cgroup.hierarchy->controllers;
         const bool wanted =
             (here & (controllers | CGP_CONTROLLER_SYSTEMD | CGP_CONTROLLER_UNIFIED)) != 0;
-        if (wanted && made.make_in(dir))
+        if (wanted && made.make_in(cgroup.hierarchy, dir))
             fresh |= here;
         else if (wanted || dir->has(name.c_str()))
             all_fresh = false;
         if (!all_fresh && !options.shared)
             throw exists(*dir);
     }
-    GroupPtr group = Group::find(parent.shared_context(), path, controllers);
+    GroupPtr group = Group::find(parent.shared_context(), path, controllers, made.take_opened());
     if (!group) {
         parent.check_exists();
         throw Error(CGP_E_UNSUPPORTED, "the parent has none of the controllers asked for",
@@ -122,10 +127,7 @@ GroupPtr create(Group &parent, const std::string &name, const CreateOptions &opt
     }
     for (const Group::Cgroup &cgroup : group->cgroups()) {
         const uint32_t here = cgroup.hierarchy->controllers;
-        const DirPtr dir = group->dir(cgroup);
-        if ((fresh & here) != 0)
-            dir->make_readable();
-        cgroup.version().prepare(*dir, here, (fresh & here) != 0);
+        cgroup.version().prepare(*group->dir(cgroup), here, (fresh & here) != 0);
     }
     // Without this attribute a sweep goes by the directory's time.
     if ((fresh & group->main_cgroup().hierarchy->controllers) != 0)

@@ -6,12 +6,11 @@
 #include "group/kill.hpp"
 #include "group/members.hpp"
 #include "group/verdict.hpp"
+#include "hierarchy/removal.hpp"
 #include "host/process.hpp"
 #include "model/size.hpp"
 
 #include <fmt/format.h>
-
-#include <cerrno>
 
 namespace cgp {
 namespace {
@@ -43,32 +42,6 @@ Error survivors_error(const Group &group, const std::vector<int32_t> &survivors)
                           join(group.cgroups().back().hierarchy->dir->path(), group.name())}};
 }
 
-// False if it is busy.
-bool remove_one(const Dir &base, const std::string &relative) {
-    const int failure = base.try_remove(relative);
-    if (failure != 0 && failure != EBUSY && !means_gone(failure))
-        throw os_error(failure, "cannot remove a cgroup", join(base.path(), relative));
-    return failure != EBUSY;
-}
-
-// Most are leaves, so each is listed only after the kernel has refused it.
-void remove_descendants(const Dir &top) {
-    std::vector<std::string> pending = top.children();
-    std::vector<std::string> parents;
-    while (!pending.empty()) {
-        std::string path = std::move(pending.back());
-        pending.pop_back();
-        const DirPtr dir = remove_one(top, path) ? nullptr : top.find(path);
-        if (!dir)
-            continue;
-        for (const std::string &name : dir->children())
-            pending.push_back(join(path, name));
-        parents.push_back(std::move(path));
-    }
-    for (size_t i = parents.size(); i-- > 0;)
-        remove_one(top, parents[i]);
-}
-
 // Peaks that the kernel does not keep would otherwise lack what the processes hold at the end.
 void sample_peaks(Group &group, uint32_t what) {
     try {
@@ -93,7 +66,7 @@ void measure(Group &group, uint32_t what, Outcome &outcome) {
         if ((what & CGP_SAMPLE_GPU) != 0)
             refresh_gpus(measured);
         outcome.stats = sample(measured, what, false);
-        outcome.verdict = verdict_of(measured);
+        outcome.verdict = verdict_of(measured, outcome.stats);
     };
     try {
         of(group);
@@ -117,7 +90,7 @@ bool remove_if_idle(const Group &group, Deadline deadline) {
     const Group::Cgroup &cgroup = group.cgroups().front();
     if (!group.owns_name(cgroup))
         throw group.gone();
-    return remove_one(*cgroup.hierarchy->dir, group.name());
+    return remove_cgroup(*cgroup.hierarchy->dir, group.name());
 }
 
 // Does `work`, which takes the root's lock. Returns the error if that stays taken.
@@ -144,9 +117,9 @@ bool remove_directories(const Group &group) {
         const DirPtr dir = group.try_dir(cgroup);
         if (!dir || !dir->alive())
             continue;
-        if (!remove_one(*cgroup.hierarchy->dir, group.name())) {
+        if (!remove_cgroup(*cgroup.hierarchy->dir, group.name())) {
             remove_descendants(*dir);
-            if (!remove_one(*cgroup.hierarchy->dir, group.name())) {
+            if (!remove_cgroup(*cgroup.hierarchy->dir, group.name())) {
                 removed = false;
                 continue;
             }

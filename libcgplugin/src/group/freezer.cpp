@@ -48,22 +48,38 @@ struct ThawGuard {
     bool armed;
 };
 
+// Nothing if the group cannot be frozen, or has gone.
+std::optional<bool> freezer_says(const Group &group) {
+    const Group::Cgroup *cgroup = group.cgroup(CGP_CONTROLLER_FREEZER);
+    const DirPtr dir = cgroup != nullptr ? group.try_dir(*cgroup) : nullptr;
+    return dir ? cgroup->version().freezer.frozen(*dir) : std::nullopt;
+}
+
+Core::State state_by_parts(const Group &group, uint32_t which) {
+    const auto is_frozen = (which & CGP_STATE_FROZEN) != 0 ? freezer_says(group) : std::nullopt;
+    const bool needs_walk = (which & CGP_STATE_POPULATED) != 0;
+    if (!needs_walk && !is_frozen)
+        group.check_exists();
+    return {needs_walk && populated(group), is_frozen.value_or(false)};
+}
+
 } // namespace
 
 bool frozen(const Group &group) {
-    const auto found = find_freezer(group);
-    return found && found->freezer.frozen(*found->dir);
+    return group.context().may_use(CGP_FEATURE_FREEZE) && freezer_says(group).value_or(false);
 }
 
-uint32_t state_of(const Group &group) {
+uint32_t state_of(const Group &group, uint32_t which) {
+    if (!group.context().may_use(CGP_FEATURE_FREEZE))
+        which &= ~uint32_t{CGP_STATE_FROZEN};
     // Schedulers poll this. If the first hierarchy answers, it is the only one.
     const Group::Cgroup &first = group.cgroups().front();
     const DirPtr dir = group.try_dir(first);
     auto state = dir ? first.version().core.state(*dir) : std::nullopt;
     if (!state)
-        state = {populated(group), frozen(group)};
-    return (state->populated ? CGP_STATE_POPULATED : 0) |
-           (state->frozen && group.context().may_use(CGP_FEATURE_FREEZE) ? CGP_STATE_FROZEN : 0);
+        state = state_by_parts(group, which);
+    return which &
+           ((state->populated ? CGP_STATE_POPULATED : 0) | (state->frozen ? CGP_STATE_FROZEN : 0));
 }
 
 void freeze(const Group &group, Deadline deadline) {

@@ -6,8 +6,8 @@
 namespace cgp {
 
 bool frozen(const Group &group);
-// CGP_STATE_*.
-uint32_t state_of(const Group &group);
+// Those of the CGP_STATE_* in `which` that hold.
+uint32_t state_of(const Group &group, uint32_t which);
 void freeze(const Group &group, Deadline deadline);
 void thaw(const Group &group);
 // Runs `work` with the group frozen, where it has processes and can be. Its argument is false if

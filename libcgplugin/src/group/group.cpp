@@ -7,7 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <set>
+#include <utility>
 
 namespace cgp {
 
@@ -23,12 +23,15 @@ Group::~Group() {
     context_->budget().release(dirs + cache.files.size());
 }
 
-GroupPtr Group::find(const ContextPtr &context, std::string name, uint32_t controllers) {
+GroupPtr Group::find(const ContextPtr &context, std::string name, uint32_t controllers,
+                     const Opened &opened) {
     auto group = std::make_shared<Group>(context, std::move(name), controllers);
     for (const Hierarchy &hierarchy : context->hierarchies()) {
+        const auto given = std::ranges::find(opened, &hierarchy, &Opened::value_type::first);
         if (group->is_root()) {
             group->cgroups_.push_back({&hierarchy, 0, hierarchy.dir});
-        } else if (DirPtr dir = hierarchy.dir->find(group->name_)) {
+        } else if (DirPtr dir =
+                       given != opened.end() ? given->second : hierarchy.dir->find(group->name_)) {
             // Half of the budget is left for the files of samples.
             const bool keep = context->budget().claim(2);
             group->cgroups_.push_back({&hierarchy, keep ? 0 : dir->inode(), keep ? dir : nullptr});
@@ -144,11 +147,17 @@ GroupPtr Group::find_child(std::string_view path) const {
     if (clean.empty() || path.starts_with('/'))
         throw invalid("the group path", path, "does not lead below the parent",
                       "give one such as job_42/step_0");
-    GroupPtr child = find(context_, join(name_, clean), controllers_);
+    Opened opened;
+    opened.reserve(cgroups_.size());
+    bool is_ours = is_root();
+    for (const Cgroup &each : cgroups_)
+        if (each.kept && opened.emplace_back(each.hierarchy, each.kept->find(clean)).second)
+            is_ours = true;
+    GroupPtr child = find(context_, join(name_, clean), controllers_, opened);
     if (child)
         child->inherited = inherited;
-    // It was found by name, which may be a successor's.
-    return child && (is_root() || exists()) ? child : nullptr;
+    // What was found by name alone may be a successor's.
+    return child && (is_ours || exists()) ? child : nullptr;
 }
 
 GroupPtr Group::open(std::string_view path) const {
@@ -160,15 +169,17 @@ GroupPtr Group::open(std::string_view path) const {
 }
 
 std::vector<std::string> Group::children() const {
-    std::set<std::string> names;
-    for (const Cgroup &each : cgroups_)
-        if (const DirPtr found = try_dir(each))
-            for (std::string &child : found->children())
-                names.insert(std::move(child));
-    names.erase(process_leaf);
+    std::vector<std::string> names;
+    for (const Cgroup &each : cgroups_) {
+        const DirPtr found = try_dir(each);
+        // Both lists are sorted, and mostly the same.
+        if (const auto more = found ? found->children() : names; more != names)
+            std::ranges::set_union(std::exchange(names, {}), more, std::back_inserter(names));
+    }
+    std::erase(names, process_leaf);
     if (names.empty())
         check_exists();
-    return {names.begin(), names.end()};
+    return names;
 }
 
 } // namespace cgp

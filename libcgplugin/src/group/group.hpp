@@ -48,8 +48,10 @@ public:
     };
 
     // Use these, not the constructor. `name` is a clean path from the root; `find` may give
-    // nullptr.
-    static GroupPtr find(const ContextPtr &context, std::string name, uint32_t controllers);
+    // nullptr. `opened` has what the caller has found in some hierarchies already.
+    using Opened = std::vector<std::pair<const Hierarchy *, DirPtr>>;
+    static GroupPtr find(const ContextPtr &context, std::string name, uint32_t controllers,
+                         const Opened &opened = {});
     static GroupPtr root(const ContextPtr &context);
     Group(ContextPtr context, std::string name, uint32_t controllers);
     ~Group();

@@ -145,18 +145,22 @@ Limits read_limits(const Group &group, bool effective, LimitKeys keys) {
     const LimitKeys needed = (keys & quota).any() ? keys | quota : keys;
     const uint32_t asked = controllers_of(needed);
     Limits limits;
+    for (const Group::Cgroup &cgroup : group.cgroups())
+        if (const uint32_t controllers = cgroup.hierarchy->controllers & asked)
+            cgroup.version().read_limits(controllers,
+                                         {*group.dir(cgroup), limits, needed, effective});
+    // A missing file must not pass for an absent limit when the whole group has gone.
+    if (needed.none() || (needed & ~limits.keys()).any())
+        group.check_exists();
     for (const Group::Cgroup &cgroup : group.cgroups()) {
-        const uint32_t controllers = cgroup.hierarchy->controllers & asked;
-        if (controllers == 0)
+        if (!effective || (cgroup.hierarchy->controllers & asked) == 0)
             continue;
-        cgroup.version().read_limits(controllers, {*group.dir(cgroup), limits, needed, effective});
-        if (effective && share)
+        if (share)
             tighten_as_siblings(group, cgroup, needed, limits);
-        else if (effective)
+        else
             limits.tighten(limits_above(group, cgroup, needed));
     }
     limits.keep(keys);
-    group.check_exists();
     return limits;
 }
 

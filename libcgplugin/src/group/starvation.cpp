@@ -78,14 +78,18 @@ struct Progress {
 
 } // namespace
 
-std::optional<Starvation> find_starvation(Group &group) {
+std::optional<Starvation> find_starvation(Group &group, const Stats &known) {
     const Group::Cgroup *cgroup = group.cgroup(CGP_CONTROLLER_MEMORY);
-    if (cgroup == nullptr)
+    if (cgroup == nullptr || known.get(CGP_STAT_MEMORY_PRESSURE_SOME_USEC) == 0U)
         return std::nullopt;
     const DirPtr dir = group.dir(*cgroup);
     const Memory &controller = cgroup->version().memory;
     const auto memory = pressure_of(group, CGP_PRESSURE_MEMORY);
     if (memory && memory->total_usec == 0)
+        return std::nullopt;
+    // Where nothing throttles and no stall is counted, only refaults can show it.
+    const bool by_refaults = !controller.has_memory_high() && !memory;
+    if (by_refaults && known.refault_bytes == 0U)
         return std::nullopt;
     const uint64_t started =
         read_xattr_numbers(*group.dir(group.main_cgroup()), started_xattr, 1)[0];
@@ -95,8 +99,7 @@ std::optional<Starvation> find_starvation(Group &group) {
     Shortage shortage{.charged_peak = highest_known_charge(controller, *dir),
                       .refault_bytes = controller.refaulted(*dir),
                       .page_bytes = page_sizes().base};
-    // Where nothing throttles, this spares most jobs the search for a limit.
-    if (!controller.has_memory_high() && !memory && !shortage.refaults_all())
+    if (by_refaults && !shortage.refaults_all())
         return std::nullopt;
     const bool running = populated(group);
     shortage.limit = limit_hit(group, *cgroup, running);

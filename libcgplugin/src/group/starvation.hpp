@@ -6,6 +6,6 @@
 
 namespace cgp {
 
-std::optional<Starvation> find_starvation(Group &group);
+std::optional<Starvation> find_starvation(Group &group, const Stats &known);
 
 } // namespace cgp

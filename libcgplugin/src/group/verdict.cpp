@@ -105,9 +105,11 @@ Evidence::AllowedMemory allowed_memory(Group &group) try {
 
 } // namespace
 
-Verdict verdict_of(Group &group) {
+Verdict verdict_of(Group &group, const Stats &known) {
     Evidence evidence;
-    const auto kills = processes_killed(group);
+    auto kills = known.get(CGP_STAT_OOM_KILLS);
+    if (!kills)
+        kills = processes_killed(group);
     evidence.kills = kills.value_or(0);
     evidence.kills_uncounted = !kills;
     if (evidence.kills > 0) {
@@ -119,15 +121,19 @@ Verdict verdict_of(Group &group) {
         evidence.inferred = !killer.counts_oom_events();
         evidence.node_suspected = killer.global_oom_possible(*group.dir(memory));
     }
-    evidence.forks_refused = count(group, Counter::refused_forks).value_or(0);
+    if (evidence.kills == 0)
+        evidence.starvation = find_starvation(group, known);
+    const auto refused = known.get(CGP_STAT_FORKS_REFUSED);
+    const auto counted = refused ? std::nullopt : count(group, Counter::refused_forks);
+    evidence.forks_refused = refused.value_or(counted.value_or(0));
     if (kernel_has_total(group, Counter::refused_forks))
         each_hit_above(group, Counter::refused_forks,
                        [&](const Dir &, const std::string &, uint64_t hits) {
                            evidence.forks_refused_above += hits;
                        });
-    if (evidence.kills == 0)
-        evidence.starvation = find_starvation(group);
-    group.check_exists();
+    // A removed group would seem to have no evidence. A count that was just read rules that out.
+    if (!counted)
+        group.check_exists();
     return judge(evidence);
 }
 

@@ -244,35 +244,35 @@ Error Dir::write_error(int number, const char *file, std::string_view text) cons
                     std::string(text));
 }
 
-bool Dir::make(const std::string &name) const {
-    if (::mkdirat(fd(), name.c_str(), 0755) == 0)
-        return true;
-    const int failure = errno;
-    if (failure == EEXIST)
-        return false;
-    const Error error = os_error(failure, "cannot create a cgroup", join(path_, name));
-    if (failure == EAGAIN)
-        throw error.explained(CGP_E_BUSY,
-                              "an ancestor's cgroup.max.depth or cgroup.max.descendants "
-                              "is reached: remove groups, or raise it");
-    throw Error(error);
-}
-
-void Dir::make_readable() const {
-    // No limit depends on it, so a failure is let pass. fstat costs a fifth of fchmod.
-    struct stat status {};
-    if (::fstat(fd(), &status) == 0)
-        inode_ = status.st_ino;
-    if ((status.st_mode & 0755) != 0755)
-        ::fchmod(fd(), 0755);
+DirPtr Dir::make(const std::string &name) const {
+    if (::mkdirat(fd(), name.c_str(), 0755) != 0) {
+        const int failure = errno;
+        if (failure == EEXIST)
+            return nullptr;
+        const Error error = os_error(failure, "cannot create a cgroup", join(path_, name));
+        if (failure == EAGAIN)
+            throw error.explained(CGP_E_BUSY,
+                                  "an ancestor's cgroup.max.depth or cgroup.max.descendants "
+                                  "is reached: remove groups, or raise it");
+        throw Error(error);
+    }
+    try {
+        DirPtr dir = child(name);
+        const struct stat status = status_of(*dir);
+        dir->inode_ = status.st_ino;
+        // Whatever the umask, a job must be able to read its own limits. None depends on that.
+        if ((status.st_mode & 0755) != 0755)
+            ::fchmod(dir->fd(), 0755);
+        return dir;
+    } catch (...) {
+        ::unlinkat(fd(), name.c_str(), AT_REMOVEDIR);
+        throw;
+    }
 }
 
 DirPtr Dir::ensure_child(const std::string &name) const {
-    const bool made = make(name);
-    DirPtr dir = child(name);
-    if (made)
-        dir->make_readable();
-    return dir;
+    DirPtr made = make(name);
+    return made ? made : child(name);
 }
 
 int Dir::try_remove(const std::string &relative) const {

@@ -62,16 +62,14 @@ public:
     void write(const char *file, std::string_view text) const;
     Error write_error(int number, const char *file, std::string_view text) const;
 
-    // False if it exists.
-    bool make(const std::string &name) const;
-    // For one that was just made: whatever the umask, a job must be able to read its own limits.
-    void make_readable() const;
-    // Does both, unless it exists.
+    // The new child, which all may read; nullptr if there is one already.
+    DirPtr make(const std::string &name) const;
+    // The child, new or not.
     DirPtr ensure_child(const std::string &name) const;
     // 0 or an errno.
     int try_remove(const std::string &relative) const;
     bool has_children() const;
-    std::vector<std::string> children() const;
+    std::vector<std::string> children() const; // sorted
     // Visits this directory and all below it, parents first, with the path from here. It holds one
     // descriptor at a time, and passes over what is removed meanwhile.
     void walk(const std::function<void(const Dir &, const std::string &)> &visit) const;

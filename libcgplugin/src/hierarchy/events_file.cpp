@@ -43,7 +43,9 @@ std::optional<EventCounter::Count> EventsFile::total(const Dir &dir) const {
 std::optional<uint64_t> EventsFile::total_limit_hits(const std::string &directory,
                                                      KeptFiles *kept) const {
     const std::string path = join(directory, names_.file);
-    return field(kept != nullptr ? kept->read(path) : read_file(path).value_or(""), names_.hit_key);
+    // The top of a hierarchy never has one. Elsewhere, doing without only costs a walk.
+    return field(kept != nullptr ? kept->read_unless_missed(path) : read_file(path).value_or(""),
+                 names_.hit_key);
 }
 
 } // namespace cgp

@@ -10,7 +10,7 @@ namespace cgp {
 std::string KeptFiles::read(const std::string &path) {
     std::string text;
     const auto known = files_.find(path);
-    if (known != files_.end() && (!known->second || read_record(known->second.get(), text) == 0))
+    if (known != files_.end() && read_record(known->second.get(), text) == 0)
         return text;
     Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     const int failure = fd ? read_record(fd.get(), text) : errno;
@@ -20,8 +20,17 @@ std::string KeptFiles::read(const std::string &path) {
         files_.erase(known);
         budget_.release(1);
     }
-    if (!fd || budget_.claim(2))
+    if (fd && budget_.claim(2))
         files_.emplace(path, std::move(fd));
+    return text;
+}
+
+std::string KeptFiles::read_unless_missed(const std::string &path) {
+    if (missed_.contains(path))
+        return "";
+    std::string text = read(path);
+    if (text.empty())
+        missed_.insert(path);
     return text;
 }
 

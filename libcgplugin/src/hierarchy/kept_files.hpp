@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 #include <map>
+#include <set>
 
 namespace cgp {
 
@@ -34,10 +35,13 @@ public:
     explicit KeptFiles(DescriptorBudget &budget) : budget_(budget) {}
     // Empty if there is no such file.
     std::string read(const std::string &path);
+    // The same, but a file that was missing once is not looked for again.
+    std::string read_unless_missed(const std::string &path);
 
 private:
     DescriptorBudget &budget_;
-    std::map<std::string, Fd> files_; // a file that does not exist has an empty descriptor
+    std::map<std::string, Fd> files_;
+    std::set<std::string> missed_;
 };
 
 } // namespace cgp

@@ -23,7 +23,7 @@ public:
         if ((what & CGP_SAMPLE_PIDS) == 0)
             return;
         sample.set(CGP_STAT_PIDS, source.number("pids.current"));
-        if (source.may_use(CGP_FEATURE_PIDS_PEAK))
+        if (sample.wants({CGP_STAT_PIDS_PEAK}) && source.may_use(CGP_FEATURE_PIDS_PEAK))
             sample.set(CGP_STAT_PIDS_PEAK, peak.number(source));
         sample.set(CGP_STAT_FORKS_REFUSED, field(source.read("pids.events"), "max"));
     }

@@ -40,11 +40,8 @@ std::string limit_text(uint64_t value, const char *unlimited) {
 }
 
 std::string Plan::read_parent(const Dir &dir, const char *file) const {
-    // Those remember that a file was missing, which a controller's may no longer be.
     if (parents_files_ != nullptr)
-        if (std::string text = parents_files_->read(join(parent_of(dir.path()), file));
-            !text.empty())
-            return text;
+        return parents_files_->read(join(parent_of(dir.path()), file));
     return dir.try_read(join("..", file).c_str()).value_or("");
 }
 

@@ -39,9 +39,13 @@ std::optional<Pressure> read_pressure(const Dir &dir, uint32_t resource) {
 }
 
 void sample_pressure(Source &source, Sample &sample) {
-    for (const PressureFile &file : files)
-        for (const auto line : split(source.read(file.name), "\n"))
-            sample.set(line.starts_with("some") ? file.some_key : file.full_key, total_of(line));
+    for (const PressureFile &file : files) {
+        if (!sample.wants({file.some_key, file.full_key}))
+            continue;
+        std::string_view text = source.read(file.name);
+        sample.set(file.some_key, total_of(take_until(text, '\n')));
+        sample.set(file.full_key, total_of(take_until(text, '\n')));
+    }
 }
 
 Fd open_pressure_trigger(const Dir &dir, uint32_t resource, bool full, uint32_t stall_usec,

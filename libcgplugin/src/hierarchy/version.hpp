@@ -152,7 +152,7 @@ public:
 
     // Whether this cgroup was told to freeze, and whether all of its processes have.
     virtual bool requested(const Dir &dir) const = 0;
-    virtual bool frozen(const Dir &dir) const = 0;
+    virtual std::optional<bool> frozen(const Dir &dir) const = 0; // nothing without the file
     // False if a process still runs at the deadline.
     virtual bool freeze(const Dir &dir, Deadline deadline) const = 0;
     // 0 or an errno.

@@ -12,8 +12,11 @@ namespace {
 
 constexpr std::string_view version = "1\n";
 
-std::string attribute(const char *space, std::string_view name) {
-    return std::string(space).append(".cgplugin.").append(name);
+// Only root can write the first kind.
+constexpr std::string_view trusted = "trusted.cgplugin.", user = "user.cgplugin.";
+
+std::string attribute(std::string_view space, std::string_view name) {
+    return std::string(space).append(name);
 }
 
 std::optional<std::string> read_attribute(const Dir &dir, const std::string &name) {
@@ -38,9 +41,9 @@ bool ours(const Dir &dir) {
 } // namespace
 
 std::optional<std::string> read_xattr(const Dir &dir, std::string_view name) {
-    auto text = read_attribute(dir, attribute("trusted", name));
+    auto text = read_attribute(dir, attribute(trusted, name));
     if (!text) {
-        text = read_attribute(dir, attribute("user", name));
+        text = read_attribute(dir, attribute(user, name));
         // The user of a delegated group can write these.
         if (text && !ours(dir))
             return std::nullopt;
@@ -52,7 +55,7 @@ std::optional<std::string> read_xattr(const Dir &dir, std::string_view name) {
 
 int write_xattr(const Dir &dir, std::string_view name, std::string_view text) {
     const std::string value = std::string(version).append(text);
-    for (const char *space : {"trusted", "user"}) {
+    for (const std::string_view space : {trusted, user}) {
         if (::fsetxattr(dir.fd(), attribute(space, name).c_str(), value.data(), value.size(), 0) ==
             0)
             return 0;
@@ -63,7 +66,7 @@ int write_xattr(const Dir &dir, std::string_view name, std::string_view text) {
 }
 
 void remove_xattr(const Dir &dir, std::string_view name) {
-    for (const char *space : {"trusted", "user"})
+    for (const std::string_view space : {trusted, user})
         ::fremovexattr(dir.fd(), attribute(space, name).c_str());
 }
 

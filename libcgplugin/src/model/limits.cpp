@@ -126,6 +126,13 @@ std::optional<uint64_t> Limits::get(uint32_t key, uint64_t qualifier) const {
     return entry != nullptr ? std::optional(entry->value) : std::nullopt;
 }
 
+LimitKeys Limits::keys() const {
+    LimitKeys present;
+    for (const Entry &entry : entries_)
+        present.set(entry.key);
+    return present;
+}
+
 uint32_t Limits::controllers() const {
     uint32_t controllers = 0;
     for (const Entry &entry : entries_)

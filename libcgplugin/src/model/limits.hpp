@@ -45,6 +45,7 @@ public:
     const Entry *find(uint32_t key, uint64_t qualifier = 0) const;
     std::optional<uint64_t> get(uint32_t key, uint64_t qualifier = 0) const;
     const std::vector<Entry> &entries() const { return entries_; }
+    LimitKeys keys() const;
     // The controllers that these limits need.
     uint32_t controllers() const;
     // Lowers each ceiling to an ancestor's.

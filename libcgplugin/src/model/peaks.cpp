@@ -32,6 +32,12 @@ bool probe_agrees(const Probed &before, const Sample &sample, const Probed &afte
            (near(stat.own(), after.now.own()) && near(stat.resident(), after.now.resident()));
 }
 
+bool Peaks::are_among(const StatKeys &keys) {
+    return std::ranges::any_of(stat_table, [&](const StatRow &row) {
+        return keys[row.key] && std::string_view(row.name).find("_peak") != std::string_view::npos;
+    });
+}
+
 void Peaks::observe(Sample &sample) {
     if (sample.lists)
         observe_memory(sample, *sample.lists);

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace cgp {
 namespace {
@@ -68,10 +69,9 @@ std::string format_size(uint64_t bytes) {
     size_t unit = 0;
     for (; value >= 1023.95; ++unit)
         value /= 1024;
-    std::string number = fmt::format("{:.1f}", value);
-    if (number.ends_with(".0"))
-        number.resize(number.size() - 2);
-    return fmt::format("{} {}", number, units.at(unit));
+    const long tenths = std::lrint(value * 10);
+    return tenths % 10 == 0 ? fmt::format("{} {}", tenths / 10, units.at(unit))
+                            : fmt::format("{}.{} {}", tenths / 10, tenths % 10, units.at(unit));
 }
 
 } // namespace cgp

@@ -4,8 +4,11 @@
 #include "model/memory.hpp"
 #include "model/stat_table.hpp"
 
+#include <algorithm>
 #include <array>
+#include <bitset>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +17,20 @@ namespace cgp {
 // nullptr for one that is not known.
 const char *stat_name(uint32_t key);
 const char *quality_name(uint32_t quality);
+
+// A set of CGP_STAT_*.
+using StatKeys = std::bitset<std::size(stat_table) + 1>;
+
+// What a sample is to hold: the statistics of the CGP_SAMPLE_* in `kinds` that are among `keys`.
+struct Selection {
+    // NOLINTNEXTLINE(*-explicit-*): most callers name kinds alone
+    Selection(uint32_t all_of_kinds) : kinds(all_of_kinds) { keys.set(); }
+    // Without those that are not known.
+    explicit Selection(std::span<const uint32_t> only);
+
+    uint32_t kinds = 0;
+    StatKeys keys;
+};
 
 struct GpuStats;
 
@@ -31,13 +48,15 @@ public:
             set(key, values_.at(key) + *value);
     }
     // Drops what was read only to derive something else.
-    void keep(uint32_t what);
+    void keep(const Selection &selection);
     uint32_t quality(uint32_t key) const { return key <= last_key ? qualities_.at(key) : 0; }
     std::optional<uint64_t> get(uint32_t key) const {
         return quality(key) != CGP_QUALITY_ABSENT ? std::optional(values_.at(key)) : std::nullopt;
     }
 
     std::vector<GpuStats> gpus; // in the order of their PCI addresses
+    // For a verdict, where that would else read memory.stat again.
+    std::optional<uint64_t> refault_bytes;
 
 private:
     std::array<uint64_t, last_key + 1> values_{};
@@ -51,10 +70,21 @@ struct GpuStats {
 
 // What the controllers read: the statistics, and what the memory peaks are made from.
 struct Sample : Stats {
+    StatKeys wanted = StatKeys().set();
     std::optional<LruSizes> lists;
     std::optional<Probed> probed;
     std::optional<uint64_t> limit_at_kill; // the memory limit, if a process was killed under it
     uint64_t charged_hugetlb = 0;          // hugetlb pages that count toward the memory limit
+
+    // A controller may pass over a file that gives nothing which is wanted.
+    bool wants(std::initializer_list<uint32_t> any) const {
+        return std::ranges::any_of(any, [&](uint32_t key) { return wanted[key]; });
+    }
+    // Each of these may be made from the others.
+    bool wants_memory_peak() const {
+        return wants({CGP_STAT_MEMORY_PEAK_BYTES, CGP_STAT_MEMORY_OWN_PEAK_BYTES,
+                      CGP_STAT_MEMORY_RESIDENT_PEAK_BYTES, CGP_STAT_MEMORY_AND_SWAP_PEAK_BYTES});
+    }
 
     // On both versions `anon` includes transparent huge pages, and `file` includes shared memory.
     void set_memory(const LruSizes &found, uint64_t anon, uint64_t file) {

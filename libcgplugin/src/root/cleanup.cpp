@@ -2,6 +2,7 @@
 
 #include "base/lock.hpp"
 #include "hierarchy/procs.hpp"
+#include "hierarchy/removal.hpp"
 #include "hierarchy/xattr.hpp"
 #include "host/process.hpp"
 #include "model/controllers.hpp"
@@ -32,52 +33,39 @@ bool has_ended(const std::string &tracked) {
                      !nested_pid_namespace());
 }
 
-// The kernel refuses for each that still has a process.
-void remove_descendants(const Dir &dir) {
-    std::vector<std::string> paths;
-    dir.walk([&](const Dir &, const std::string &path) { paths.push_back(path); });
-    for (size_t i = paths.size(); i-- > 1;)
-        dir.try_remove(paths[i]);
-}
-
-void remove_ended_unit(const Dir &slice, const Dir &dir, const std::string &tracked) {
+void remove_ended_unit(const Dir &slice, const Dir &dir, const std::string &tracked) try {
     const std::string name(last_of(dir.path()));
     // The lock that is taken to start this unit. Its holder runs this cleanup too.
     Lock lock(name, slice.path());
-    std::optional<Lock::Held> held;
-    try {
-        held.emplace(lock, Deadline(0));
-    } catch (const Error &) {
-        return;
-    }
+    const Lock::Held held(lock, Deadline(0));
     if (!has_ended(tracked))
         return;
     if (const DirPtr scope = Dir::open(tracked))
         remove_descendants(*scope);
     remove_descendants(dir);
-    slice.try_remove(name);
+    remove_cgroup(slice, name);
+} catch (const Error &) {
+    // What another unit left must not stop this caller, and the next one tries again.
 }
 
 // `tracked` is the same slice in systemd's own hierarchy. `live` has the units there that are
 // known to run, since most appear in several hierarchies.
 void remove_ended_in(const Dir &slice, const std::string &tracked, std::set<std::string> &live) {
     for (const std::string &name : slice.children()) {
-        const bool is_slice = name.ends_with(".slice");
         const std::string unit = join(tracked, name);
-        if (!is_slice && (live.contains(unit) || !has_ended(unit))) {
-            live.insert(unit);
-            continue;
-        }
-        const DirPtr dir = slice.find(name);
+        const DirPtr dir = live.contains(unit) ? nullptr : slice.find(name);
         if (!dir)
             continue;
-        if (is_slice)
-            remove_ended_in(*dir, unit, live);
         const Origin origin = read_origin(*dir);
-        if (origin.for_unit && !is_slice)
+        if (name.ends_with(".slice")) {
+            remove_ended_in(*dir, unit, live);
+            if (origin.for_unit && origin.temporary)
+                remove_if_unused(dir->path());
+        } else if (origin.for_unit && has_ended(unit)) {
             remove_ended_unit(slice, *dir, unit);
-        else if (origin.for_unit && origin.temporary)
-            remove_if_unused(dir->path());
+        } else if (origin.for_unit) {
+            live.insert(unit);
+        }
     }
 }
 

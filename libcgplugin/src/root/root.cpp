@@ -211,15 +211,14 @@ DirPtr Root::make_path(const Mount &mount, std::string_view relative, Make make)
                                    wanted_ & version.subtree.available(*dir) &
                                        ~version.subtree.enabled(*dir, nullptr),
                                    settings_.required);
-        ours = create && !dir->has(name.c_str()) && dir->make(name);
+        const DirPtr made = create && !dir->has(name.c_str()) ? dir->make(name) : nullptr;
+        ours = made != nullptr;
         if (ours)
-            made_.push_back(join(dir->path(), name));
-        dir = dir->find(name);
-        if (dir && ours)
-            dir->make_readable();
+            made_.push_back(made->path());
+        dir = ours ? made : dir->find(name);
         const bool for_unit = make == Make::unit_path && !is_unified;
         const bool temporary = settings_.has(CGP_CONTEXT_TEMPORARY);
-        if (dir && ours && (for_unit || temporary))
+        if (ours && (for_unit || temporary))
             write_origin(*dir, {temporary, for_unit});
         if (dir && create)
             version.prepare(*dir, mount.controllers, ours);

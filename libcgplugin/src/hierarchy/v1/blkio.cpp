@@ -1,4 +1,5 @@
 // The kernel's manual: Documentation/admin-guide/cgroup-v1/blkio-controller.rst.
+#include "base/clock.hpp"
 #include "hierarchy/v1/v1.hpp"
 #include "hierarchy/xattr.hpp"
 #include "host/disks.hpp"
@@ -68,16 +69,31 @@ bool has_lost_children(const Dir &dir) {
 
 // Linux 6.1 counts only the I/O that a rate applies to, and 6.10 only on disks that have had a
 // rate. The top cgroup has no rates, so on such a kernel it shows no reads, or leaves out a disk.
-bool kernel_counts_all(const Dir &dir) {
-    const DirPtr top = dir.nearest_with(top_only_file);
-    const std::vector<DiskIo> listed = parse_blkio_stat(
-        top ? top->try_read_list("blkio.throttle.io_service_bytes").value_or("") : "", "");
+bool counts_all_at(const Dir &top) {
+    const std::vector<DiskIo> listed =
+        parse_blkio_stat(top.try_read_list("blkio.throttle.io_service_bytes").value_or(""), "");
     if (std::all_of(listed.begin(), listed.end(), [](auto &disk) { return disk.counts[0] == 0; }))
         return false;
     std::vector<std::string> unlisted = disk_numbers();
     for (const DiskIo &disk : listed)
         std::erase(unlisted, disk.disk);
     return unlisted.empty();
+}
+
+// It is a matter of the host, so a look at many groups asks only now and then.
+bool kernel_counts_all(const Dir &dir) {
+    constexpr uint64_t longest_age_usec = 250'000;
+    static std::atomic<uint64_t> expiry_usec = 0;
+    static std::atomic<bool> answer = false;
+    const uint64_t now = boot_clock_usec();
+    if (now < expiry_usec)
+        return answer && !dir.has(top_only_file);
+    const DirPtr top = dir.nearest_with(top_only_file);
+    if (!top)
+        return false;
+    answer = counts_all_at(*top);
+    expiry_usec = now + longest_age_usec;
+    return answer;
 }
 
 // Whether a rate of the group has acted on I/O in this direction.

@@ -43,7 +43,9 @@ public:
     }
 
     void sample(Source &source, uint32_t what, Sample &sample) const override {
-        if ((what & CGP_SAMPLE_CPU) == 0)
+        if ((what & CGP_SAMPLE_CPU) == 0 ||
+            !sample.wants({CGP_STAT_CPU_PERIODS, CGP_STAT_CPU_THROTTLED_PERIODS,
+                           CGP_STAT_CPU_THROTTLED_USEC}))
             return;
         const auto [periods, throttled, nanoseconds] =
             fields<3>(source.read("cpu.stat"), {"nr_periods", "nr_throttled", "throttled_time"});
@@ -63,15 +65,17 @@ public:
             (what & CGP_SAMPLE_CPU) != 0 ? source.number("cpuacct.usage") : std::nullopt;
         if (!nanoseconds)
             return;
-        // The total is exact but the split is in ticks, so share the total out, as v2 does.
         const uint64_t total = *nanoseconds / 1000;
+        sample.set(CGP_STAT_CPU_USAGE_USEC, total);
+        if (!sample.wants({CGP_STAT_CPU_USER_USEC, CGP_STAT_CPU_SYSTEM_USEC}))
+            return;
+        // The total is exact but the split is in ticks, so share the total out, as v2 does.
         const auto ticks = fields<2>(source.read("cpuacct.stat"), {"user", "system"});
         const auto user_ticks = static_cast<double>(ticks[0].value_or(0));
         const auto system_ticks = static_cast<double>(ticks[1].value_or(0));
         const double share = system_ticks > 0 ? system_ticks / (user_ticks + system_ticks) : 0;
         const auto system =
             std::min(total, static_cast<uint64_t>(static_cast<double>(total) * share));
-        sample.set(CGP_STAT_CPU_USAGE_USEC, total);
         sample.set(CGP_STAT_CPU_USER_USEC, total - system);
         sample.set(CGP_STAT_CPU_SYSTEM_USEC, system);
     }

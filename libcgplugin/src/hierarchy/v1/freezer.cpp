@@ -20,13 +20,16 @@ public:
         return dir.read_number("freezer.self_freezing") == 1U;
     }
 
-    bool frozen(const Dir &dir) const override { return trim(dir.read(state_file)) == "FROZEN"; }
+    std::optional<bool> frozen(const Dir &dir) const override {
+        const auto state = dir.try_read(state_file);
+        return state ? std::optional(trim(*state) == "FROZEN") : std::nullopt;
+    }
 
     bool freeze(const Dir &dir, Deadline deadline) const override {
         do {
             // The kernel can miss a process that forks or joins meanwhile, until it is asked again.
             dir.write(state_file, "FROZEN");
-            if (frozen(dir))
+            if (frozen(dir).value_or(false))
                 return true;
         } while (deadline.pause());
         return false;

@@ -24,6 +24,8 @@ public:
         for (const uint64_t size : hugetlb_sizes()) {
             sample.add(CGP_STAT_HUGETLB_BYTES,
                        source.number(hugetlb_file(size, "usage_in_bytes").c_str()));
+            if (!sample.wants({CGP_STAT_HUGETLB_PEAK_BYTES}))
+                continue;
             const auto peak = source.number(hugetlb_file(size, "max_usage_in_bytes").c_str());
             sample.add(CGP_STAT_HUGETLB_PEAK_BYTES, peak);
             sizes_used += peak > 0U ? 1 : 0;

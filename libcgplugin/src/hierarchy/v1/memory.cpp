@@ -80,14 +80,19 @@ void read_memory_and_swap(const LimitReader &read) {
         read.limits.record(CGP_LIMIT_SWAP_MAX_BYTES, swap_alone(*memory_limit, *memsw));
 }
 
-// The keys with "total_" cover the subtree.
+// The keys with "total_" cover the subtree, and come last.
+std::string_view totals_in(std::string_view stat) {
+    return stat.substr(std::min(stat.find("total_"), stat.size()));
+}
+
 void sample_stat(std::string_view stat, Sample &sample) {
     const auto [anon, cache, shmem, mapped, inactive_anon, active_anon, inactive_file, active_file,
-                unevictable, faults, major_faults] =
-        fields<11>(stat,
+                unevictable, faults, major_faults, anon_refaults, file_refaults] =
+        fields<13>(stat,
                    {"total_rss", "total_cache", "total_shmem", "total_mapped_file",
                     "total_inactive_anon", "total_active_anon", "total_inactive_file",
-                    "total_active_file", "total_unevictable", "total_pgfault", "total_pgmajfault"});
+                    "total_active_file", "total_unevictable", "total_pgfault", "total_pgmajfault",
+                    "total_workingset_refault_anon", "total_workingset_refault_file"});
     if (!anon)
         return;
     sample.set_memory({.anon = inactive_anon.value_or(0) + active_anon.value_or(0),
@@ -98,6 +103,8 @@ void sample_stat(std::string_view stat, Sample &sample) {
                       *anon, cache.value_or(0));
     sample.set(CGP_STAT_PAGE_FAULTS, faults);
     sample.set(CGP_STAT_MAJOR_FAULTS, major_faults);
+    if (anon_refaults && file_refaults)
+        sample.refault_bytes = (*anon_refaults + *file_refaults) * page_sizes().base;
 }
 
 // Charges are made in batches of up to 64 pages, so a peak can stop this far short of the limit.
@@ -167,23 +174,24 @@ public:
         const bool kinds = (what & CGP_SAMPLE_MEMORY) != 0;
         const bool swap = (what & CGP_SAMPLE_SWAP) != 0 && source.may_use(CGP_FEATURE_SWAP);
         const bool peaks = source.may_use(CGP_FEATURE_MEMORY_PEAK);
-        if (kinds && peaks)
+        if (kinds && peaks && sample.wants_memory_peak())
             sample.set(CGP_STAT_MEMORY_PEAK_BYTES, source.number(peak_file));
-        if (swap && peaks)
+        if (swap && peaks && sample.wants({CGP_STAT_MEMORY_AND_SWAP_PEAK_BYTES}))
             sample.set(CGP_STAT_MEMORY_AND_SWAP_PEAK_BYTES, source.number(memsw_peak_file));
         if (kinds || swap) {
-            const std::string_view stat = source.read("memory.stat");
+            const std::string_view stat = totals_in(source.read("memory.stat"));
             if (swap)
                 sample.set(CGP_STAT_SWAP_BYTES, field(stat, "total_swap"));
             if (kinds)
                 sample_stat(stat, sample);
         }
-        if (kinds)
+        if (kinds && sample.wants({CGP_STAT_MEMORY_KERNEL_BYTES}))
             sample.set(CGP_STAT_MEMORY_KERNEL_BYTES, source.number("memory.kmem.usage_in_bytes"));
         if ((what & CGP_SAMPLE_CHARGED) != 0 || !peaks)
             sample.set(CGP_STAT_MEMORY_CHARGED_BYTES, source.number("memory.usage_in_bytes"));
         if ((what & CGP_SAMPLE_OOM) != 0) {
-            sample_limit_hits(source, sample);
+            if (sample.wants({CGP_STAT_MEMORY_LIMIT_HITS}))
+                sample_limit_hits(source, sample);
             // Of this cgroup alone. group/counters.cpp adds those below it.
             sample.set(CGP_STAT_OOM_KILLS, field(source.read("memory.oom_control"), "oom_kill"));
         }

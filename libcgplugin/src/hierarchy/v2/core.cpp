@@ -42,7 +42,7 @@ public:
             sample_cpu_stat(source.read("cpu.stat"), sample);
         if ((what & CGP_SAMPLE_PRESSURE) != 0 && source.may_use(CGP_FEATURE_PRESSURE))
             sample_pressure(source, sample);
-        if ((what & CGP_SAMPLE_GROUPS) != 0)
+        if ((what & CGP_SAMPLE_GROUPS) != 0 && sample.wants({CGP_STAT_DYING_GROUPS}))
             sample.set(CGP_STAT_DYING_GROUPS,
                        field(source.read("cgroup.stat"), "nr_dying_descendants"));
     }

@@ -14,8 +14,9 @@ public:
 
     bool requested(const Dir &dir) const override { return dir.read_number(freeze_file) == 1U; }
 
-    bool frozen(const Dir &dir) const override {
-        return core.state(dir).value_or(Core::State{}).frozen;
+    std::optional<bool> frozen(const Dir &dir) const override {
+        const auto state = core.state(dir);
+        return state ? std::optional(state->frozen) : std::nullopt;
     }
 
     bool freeze(const Dir &dir, Deadline deadline) const override {

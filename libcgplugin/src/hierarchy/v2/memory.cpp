@@ -78,9 +78,8 @@ bool host_has_huge_pages(Source &source) {
 
 // The mount option memory_hugetlb_accounting adds hugetlb pages to memory.current and memory.peak.
 // They have statistics of their own, and must not count twice.
-void leave_out_hugetlb(Source &source, Sample &sample) {
+void leave_out_hugetlb(Source &source, std::optional<uint64_t> huge, Sample &sample) {
     // memory.stat has them from Linux 6.13. Before, they are the sum of hugetlb.*.current.
-    auto huge = field(source.read("memory.stat"), "hugetlb");
     if (!huge)
         huge = hugetlb_usage(source);
     sample.charged_hugetlb = huge.value_or(0);
@@ -123,21 +122,25 @@ public:
 
     void sample(Source &source, uint32_t what, Sample &sample) const override {
         const bool kinds = (what & CGP_SAMPLE_MEMORY) != 0;
-        if (kinds && source.may_use(CGP_FEATURE_MEMORY_PEAK))
+        const bool peaks = kinds && sample.wants_memory_peak();
+        if (peaks && source.may_use(CGP_FEATURE_MEMORY_PEAK))
             sample.set(CGP_STAT_MEMORY_PEAK_BYTES, peak.number(source));
-        if (kinds)
-            sample_stat(source.read("memory.stat"), sample);
         // Peaks that the kernel does not keep are sampled from memory.current.
         const bool current = (what & (CGP_SAMPLE_CHARGED | CGP_SAMPLE_SWAP)) != 0 ||
-                             (kinds && !sample.get(CGP_STAT_MEMORY_PEAK_BYTES));
+                             (peaks && !sample.get(CGP_STAT_MEMORY_PEAK_BYTES));
+        const bool has_hugetlb = (kinds || current) && source.mount().memory_hugetlb_accounting &&
+                                 host_has_huge_pages(source);
+        const std::string_view stat = kinds || has_hugetlb ? source.read("memory.stat") : "";
+        const auto huge = has_hugetlb ? field(stat, "hugetlb") : std::nullopt;
+        if (kinds)
+            sample_stat(stat, sample);
         if (current)
             sample.set(CGP_STAT_MEMORY_CHARGED_BYTES, source.number("memory.current"));
-        if ((kinds || current) && source.mount().memory_hugetlb_accounting &&
-            host_has_huge_pages(source))
-            leave_out_hugetlb(source, sample);
+        if (has_hugetlb)
+            leave_out_hugetlb(source, huge, sample);
         if ((what & CGP_SAMPLE_SWAP) != 0 && source.may_use(CGP_FEATURE_SWAP)) {
             sample.set(CGP_STAT_SWAP_BYTES, source.number("memory.swap.current"));
-            if (source.may_use(CGP_FEATURE_MEMORY_PEAK))
+            if (sample.wants({CGP_STAT_SWAP_PEAK_BYTES}) && source.may_use(CGP_FEATURE_MEMORY_PEAK))
                 sample.set(CGP_STAT_SWAP_PEAK_BYTES, swap_peak.number(source));
         }
         // With memory_localevents the file leaves the children out. The kills are then summed by a
