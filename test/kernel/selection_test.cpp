@@ -112,10 +112,14 @@ TEST_CASE("no part of a removed group passes for empty", "[selection]") {
     cgp_verdict *verdict = nullptr;
     CHECK(attempt(cgp_group_verdict, job, &verdict) == CGP_E_GONE);
     CHECK(attempt(cgp_group_verdict_from, job, stats.get(), &verdict) == CGP_E_GONE);
-    const uint32_t limit = CGP_LIMIT_MEMORY_MAX_BYTES;
-    CHECK(attempt(cgp_group_some_limits, job, &limit, size_t{1}, 0U, Limits()) == CGP_E_GONE);
-    const uint32_t own = CGP_STAT_MEMORY_OWN_BYTES;
-    CHECK(attempt(cgp_group_some_stats, job, &own, size_t{1}, stats.get()) == CGP_E_GONE);
+    for (uint32_t key = 1; cgp_limit_name(key) != nullptr; ++key) {
+        CAPTURE(cgp_limit_name(key));
+        CHECK(attempt(cgp_group_some_limits, job, &key, size_t{1}, 0U, Limits()) == CGP_E_GONE);
+    }
+    for (uint32_t key = 1; cgp_stat_name(key) != nullptr; ++key) {
+        CAPTURE(cgp_stat_name(key));
+        CHECK(attempt(cgp_group_some_stats, job, &key, size_t{1}, stats.get()) == CGP_E_GONE);
+    }
     cgp_group *step = nullptr;
     CHECK(attempt(cgp_group_open, job, "step", &step) == CGP_E_GONE);
 }

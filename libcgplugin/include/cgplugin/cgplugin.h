@@ -540,7 +540,8 @@ uint32_t cgp_stats_quality(const cgp_stats *stats, uint32_t key);
  * the descriptor budget. Sampled peaks live in the handle, unless CGP_CONTEXT_SHARE_PEAKS. */
 int cgp_group_sample(cgp_group *group, uint32_t what, cgp_stats *stats, cgp_error **error);
 /* The same, but faster, for these CGP_STAT_* alone. An unknown key is ignored. Any of the GPUs'
- * gives all that cgp_stats_gpu_get has. Since 1.1. */
+ * gives all that cgp_stats_gpu_get has. It raises shared peaks only if a peak is among them.
+ * Since 1.1. */
 int cgp_group_some_stats(cgp_group *group, const uint32_t *keys, size_t count, cgp_stats *stats,
                          cgp_error **error);
 

@@ -75,15 +75,6 @@ std::string printable(std::string_view text, size_t max_bytes) {
     return text.size() > max_bytes ? result + "..." : result;
 }
 
-std::string_view trim(std::string_view text) {
-    const auto blank = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
-    while (!text.empty() && blank(text.front()))
-        text.remove_prefix(1);
-    while (!text.empty() && blank(text.back()))
-        text.remove_suffix(1);
-    return text;
-}
-
 std::string lowercase(std::string_view text) {
     std::string result(text);
     // Not tolower: the host's locale must not matter.
@@ -95,13 +86,6 @@ std::string lowercase(std::string_view text) {
 
 bool equal_ignoring_case(std::string_view a, std::string_view b) {
     return a.size() == b.size() && lowercase(a) == lowercase(b);
-}
-
-std::string_view take_until(std::string_view &rest, char separator) {
-    const size_t end = rest.find(separator);
-    const std::string_view piece = rest.substr(0, end);
-    rest.remove_prefix(end == std::string_view::npos ? rest.size() : end + 1);
-    return piece;
 }
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {

@@ -19,11 +19,23 @@ std::string valid_utf8(std::string_view bytes);
 // For messages: at most `max_bytes` of the text, on one line, with control characters escaped.
 std::string printable(std::string_view text, size_t max_bytes = 80);
 
-std::string_view trim(std::string_view text);
+constexpr std::string_view trim(std::string_view text) {
+    const auto blank = [](char c) { return c == ' ' || (c >= '\t' && c <= '\r'); };
+    while (!text.empty() && blank(text.front()))
+        text.remove_prefix(1);
+    while (!text.empty() && blank(text.back()))
+        text.remove_suffix(1);
+    return text;
+}
 std::string lowercase(std::string_view text);
 bool equal_ignoring_case(std::string_view a, std::string_view b);
 // Removes the text up to the next separator from `rest`, and the separator, and returns that text.
-std::string_view take_until(std::string_view &rest, char separator);
+constexpr std::string_view take_until(std::string_view &rest, char separator) {
+    const size_t end = rest.find(separator);
+    const std::string_view piece = rest.substr(0, end);
+    rest.remove_prefix(end == std::string_view::npos ? rest.size() : end + 1);
+    return piece;
+}
 // The non-empty pieces between any of the separators.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators = " \t\r\n");
 // Decimal digits and nothing else.

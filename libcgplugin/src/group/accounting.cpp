@@ -197,6 +197,9 @@ Sample sample(Group &group, const Selection &selection, bool repeated) {
         write_xattr_numbers(*shared, peaks_xattr, peaks.save());
     }
     result.keep(selection);
+    // Then nothing has shown that the group is still there.
+    if (result.empty())
+        group.check_exists();
     return result;
 }
 

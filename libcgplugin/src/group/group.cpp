@@ -149,15 +149,15 @@ GroupPtr Group::find_child(std::string_view path) const {
                       "give one such as job_42/step_0");
     Opened opened;
     opened.reserve(cgroups_.size());
-    bool is_ours = is_root();
     for (const Cgroup &each : cgroups_)
-        if (each.kept && opened.emplace_back(each.hierarchy, each.kept->find(clean)).second)
-            is_ours = true;
+        if (DirPtr dir = each.kept && !is_root() ? each.kept->find(clean) : nullptr)
+            opened.emplace_back(each.hierarchy, std::move(dir));
     GroupPtr child = find(context_, join(name_, clean), controllers_, opened);
-    if (child)
-        child->inherited = inherited;
-    // What was found by name alone may be a successor's.
-    return child && (is_ours || exists()) ? child : nullptr;
+    if (!child)
+        return nullptr;
+    child->inherited = inherited;
+    // What was found by name may be a successor's.
+    return is_root() || child->cgroups_.size() == opened.size() || exists() ? child : nullptr;
 }
 
 GroupPtr Group::open(std::string_view path) const {

@@ -48,7 +48,7 @@ public:
     };
 
     // Use these, not the constructor. `name` is a clean path from the root; `find` may give
-    // nullptr. `opened` has what the caller has found in some hierarchies already.
+    // nullptr. `opened` has those of its cgroups that the caller has open already.
     using Opened = std::vector<std::pair<const Hierarchy *, DirPtr>>;
     static GroupPtr find(const ContextPtr &context, std::string name, uint32_t controllers,
                          const Opened &opened = {});

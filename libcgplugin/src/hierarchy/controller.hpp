@@ -23,6 +23,7 @@ protected:
 };
 
 // One cgroup, while its limits are read. A controller may pass over those that are not wanted.
+// It records nothing for a cgroup that has been removed.
 struct LimitReader {
     const Dir &dir;
     Limits &limits;
@@ -30,7 +31,7 @@ struct LimitReader {
     bool effective = false; // for a list, which the kernel gives both ways
 
     bool wants(uint32_t key) const { return wanted[key]; }
-    // For a file that may say "unlimited", and for one with a plain number.
+    // For a file that may say "unlimited", one with a plain number, and one with a list.
     void limit(uint32_t key, const char *file, uint64_t qualifier = 0) const {
         if (wants(key))
             limits.record(key, dir.read_limit(file), qualifier);
@@ -38,6 +39,10 @@ struct LimitReader {
     void number(uint32_t key, const char *file) const {
         if (wants(key))
             limits.record(key, dir.read_number(file));
+    }
+    void list(uint32_t key, const char *file) const {
+        if (const auto text = wants(key) ? dir.try_read(file) : std::nullopt)
+            limits.record(key, IdSet::parse(*text));
     }
 };
 

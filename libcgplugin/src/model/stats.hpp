@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <bitset>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -49,6 +50,7 @@ public:
     }
     // Drops what was read only to derive something else.
     void keep(const Selection &selection);
+    bool empty() const { return std::ranges::all_of(qualities_, std::logical_not()); }
     uint32_t quality(uint32_t key) const { return key <= last_key ? qualities_.at(key) : 0; }
     std::optional<uint64_t> get(uint32_t key) const {
         return quality(key) != CGP_QUALITY_ABSENT ? std::optional(values_.at(key)) : std::nullopt;

@@ -40,10 +40,11 @@ void remove_ended_unit(const Dir &slice, const Dir &dir, const std::string &trac
     const Lock::Held held(lock, Deadline(0));
     if (!has_ended(tracked))
         return;
-    if (const DirPtr scope = Dir::open(tracked))
-        remove_descendants(*scope);
     remove_descendants(dir);
     remove_cgroup(slice, name);
+    // Last, since the caller may have no right to it.
+    if (const DirPtr scope = Dir::open(tracked))
+        remove_descendants(*scope);
 } catch (const Error &) {
     // What another unit left must not stop this caller, and the next one tries again.
 }

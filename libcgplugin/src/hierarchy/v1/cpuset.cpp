@@ -79,9 +79,7 @@ public:
 
     void read_limits(const LimitReader &read) const override {
         for (const CpusetFiles &files : lists)
-            if (read.wants(files.key))
-                read.limits.record(
-                    files.key, read_ids(read.dir, read.effective ? files.effective : files.own));
+            read.list(files.key, read.effective ? files.effective : files.own);
     }
 };
 

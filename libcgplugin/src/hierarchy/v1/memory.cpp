@@ -165,7 +165,7 @@ public:
             read_memory_and_swap(read);
         read.limit(CGP_LIMIT_MEMORY_LOW_BYTES, "memory.soft_limit_in_bytes");
         read.number(CGP_LIMIT_SWAPPINESS, "memory.swappiness");
-        if (read.wants(CGP_LIMIT_OOM_KILL_ALL))
+        if (read.wants(CGP_LIMIT_OOM_KILL_ALL) && read.dir.alive())
             read.limits.record(CGP_LIMIT_OOM_KILL_ALL,
                                oom_killer.emulates_oom_group(read.dir) ? 1 : 0);
     }

@@ -61,10 +61,7 @@ public:
 
     void read_limits(const LimitReader &read) const override {
         for (const CpusetFiles &files : lists)
-            if (read.wants(files.key))
-                if (const auto text =
-                        read.dir.try_read(read.effective ? files.effective : files.own))
-                    read.limits.record(files.key, IdSet::parse(*text));
+            read.list(files.key, read.effective ? files.effective : files.own);
     }
 };
 
