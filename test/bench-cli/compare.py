@@ -4,6 +4,7 @@ The times are medians of the rounds.
 """
 import argparse
 import os
+import random
 import re
 import resource
 import shutil
@@ -54,7 +55,9 @@ RUN_NEEDS = {
 
 
 def seconds(command: list[str]) -> float:
-    time.sleep(0.5)  # for systemd and the kernel to clear up after the last command
+    # For systemd and the kernel to clear up after the last command. A wait for an RCU grace period
+    # ends with a tick, so the start must not keep step with those.
+    time.sleep(random.uniform(0.5, 0.52))
     start = time.perf_counter()
     done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     elapsed = time.perf_counter() - start
@@ -101,6 +104,9 @@ def bare_run(new_scope: bool) -> list[str]:
         in_scope = new_scope and hierarchy not in ("freezer", "blkio")
         command += [f"{CGROUPS / hierarchy}/{'system.slice/' if in_scope else 'probe'}",
                     *files.split()]
+    # A job in a scope has a cgroup in systemd's own hierarchy too.
+    if new_scope and MODE == "v1":
+        command.append(f"{CGROUPS}/systemd/system.slice/")
     return command
 
 

@@ -4,6 +4,7 @@
 
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <sys/xattr.h>
 
 namespace {
@@ -57,6 +58,24 @@ TEST_CASE("the probe outlives its loader, serves everyone, and goes with its las
         close(map);
         return map < 0;
     }));
+}
+
+TEST_CASE("an unload leaves the host no child, and no process", "[probe]") {
+    need_probe();
+    let_go();
+    const Area area;
+    // Without the probe, so that the host inside it is the last user.
+    auto without = in(area);
+    without.masked_features = CGP_FEATURE_MEMORY_PROBE;
+    const Job home = Context(without).root().create("host");
+    const auto entry = make<adapter::Entry>(cgp_entry_open, home);
+    CHECK(in_child([&] {
+              expect_system(cgp_entry_enter(entry.get()) == CGP_OK, "enter");
+              Context(in(area)).root().create("job").destroy();
+              expect(!exists(probe_home), "the probe is still pinned");
+              expect(waitpid(-1, nullptr, __WALL | WNOHANG) < 0, "the host has a child");
+          }) == silence);
+    CHECK(eventually([&] { return home.state() == 0; }));
 }
 
 TEST_CASE("a scheduler's root keeps the probe, which forgets what others remove", "[probe]") {

@@ -1,8 +1,11 @@
 #include "base/fork.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 namespace cgp {
@@ -13,6 +16,23 @@ pid_t raw_fork(long exit_signal) {
 #else
     return static_cast<pid_t>(::syscall(SYS_clone, exit_signal, 0L, 0L, 0L, 0L));
 #endif
+}
+
+bool fork_orphan(const std::function<void()> &body, int answer) {
+    const SignalsBlocked blocked;
+    // Without an exit signal the host never hears of the child in between.
+    const pid_t between = raw_fork(0);
+    if (between == 0) {
+        const pid_t orphan = raw_fork();
+        if (orphan == 0)
+            body();
+        const int32_t result = orphan > 0 ? orphan : -errno;
+        ::send(answer, &result, sizeof result, MSG_NOSIGNAL);
+        ::_exit(0);
+    }
+    while (between > 0 && ::waitpid(between, nullptr, __WALL) < 0 && errno == EINTR) {
+    }
+    return between > 0;
 }
 
 SignalsBlocked::SignalsBlocked() {

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdint>
+#include <functional>
 #include <sys/types.h>
 
 namespace cgp {
@@ -11,6 +12,11 @@ namespace cgp {
 // Like fork, but it runs none of the host's atfork handlers. The parent gets `exit_signal`, if any,
 // when the child ends.
 pid_t raw_fork(long exit_signal = SIGCHLD);
+
+// Runs `body`, which must not return, in a process that is nobody's child and has every signal
+// blocked. Its pid, or an errno below zero, is sent on the socket `answer`, if one is given. False,
+// with errno set, if not even that could be done.
+bool fork_orphan(const std::function<void()> &body, int answer = -1);
 
 // Held across the fork, it keeps the host's handlers from running in the child.
 class SignalsBlocked {

@@ -16,7 +16,10 @@ constexpr std::string_view version = "1\n";
 constexpr std::string_view trusted = "trusted.cgplugin.", user = "user.cgplugin.";
 
 std::string attribute(std::string_view space, std::string_view name) {
-    return std::string(space).append(name);
+    std::string whole;
+    whole.reserve(space.size() + name.size());
+    whole.append(space).append(name);
+    return whole;
 }
 
 std::optional<std::string> read_attribute(const Dir &dir, const std::string &name) {

@@ -9,16 +9,10 @@
 #include <array>
 #include <cerrno>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 namespace cgp {
 namespace {
-
-void reap(pid_t pid) {
-    while (::waitpid(pid, nullptr, __WALL) < 0 && errno == EINTR) {
-    }
-}
 
 [[noreturn]] void become_keeper(int channel, const char *program, const char *title) {
     ::setsid();
@@ -50,20 +44,9 @@ Keeper::Keeper(std::string_view unit) {
     // For ps. It ends in the path, since a multi-call coreutils goes by the last component.
     const std::string title = fmt::format("libcgplugin keeps {} active: {}", unit, program);
     auto [ours, theirs] = child_channel();
-    const SignalsBlocked blocked;
-    // Without an exit signal the host never hears of the child in between.
-    const pid_t between = raw_fork(0);
-    if (between == 0) {
-        const pid_t keeper = raw_fork();
-        if (keeper == 0)
-            become_keeper(theirs.get(), program.c_str(), title.c_str());
-        const int32_t answer = keeper > 0 ? keeper : -errno;
-        ::send(theirs.get(), &answer, sizeof answer, MSG_NOSIGNAL);
-        ::_exit(0);
-    }
-    if (between < 0)
+    const int channel = theirs.get();
+    if (!fork_orphan([&] { become_keeper(channel, program.c_str(), title.c_str()); }, channel))
         throw os_error(errno, "cannot start a keeper");
-    reap(between);
     if (::recv(ours.get(), &pid_, sizeof pid_, MSG_DONTWAIT) != sizeof pid_ || pid_ <= 0)
         throw os_error(pid_ < 0 ? -pid_ : EAGAIN, "cannot start a keeper");
     channel_ = std::move(ours);

@@ -3,6 +3,7 @@
 
 #include "base/lock.hpp"
 #include "bpf/probe_format.h"
+#include "host/late_close.hpp"
 #include "host/system.hpp"
 #include "model/names.hpp"
 #include "probe/load.hpp"
@@ -32,7 +33,7 @@ Fd open_home() {
     return Fd(::open(home, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
 }
 
-Fd open_map(const char *pin) {
+Fd open_pin(const char *pin) {
     return Fd(bpf_obj_get(join(home, pin).c_str()));
 }
 
@@ -64,7 +65,7 @@ void remove_home() {
 
 bool has_cgroups() {
     for (const char *pin : {roots_pin, groups_pin}) {
-        const Fd map = open_map(pin);
+        const Fd map = open_pin(pin);
         uint64_t first = 0;
         // What cannot be read may be in use.
         if ((map && bpf_map_get_next_key(map.get(), nullptr, &first) == 0) || errno != ENOENT)
@@ -79,8 +80,15 @@ void unload_if_unused() {
     Lock lock(home, mount_point);
     const Lock::Held one_loader(lock, Deadline(timeout_or_default()));
     const Fd directory = open_home();
-    if (directory && ::flock(directory.get(), LOCK_EX | LOCK_NB) == 0 && !has_cgroups())
-        remove_home();
+    if (!directory || ::flock(directory.get(), LOCK_EX | LOCK_NB) != 0 || has_cgroups())
+        return;
+    // On Linux 6.1 whoever lets go last detaches the programs, and waits for an RCU grace period.
+    std::vector<Fd> parts;
+    for (const char *pin : probe_pins)
+        if (Fd part = open_pin(pin))
+            parts.push_back(std::move(part));
+    remove_home();
+    close_without_waiting(std::move(parts));
 }
 
 void insert(const Fd &map, const Dir &cgroup, size_t value_size,
@@ -118,7 +126,7 @@ bool Probe::open() {
     Fd directory = open_home();
     if (!directory || (!only_reads_ && ::flock(directory.get(), LOCK_SH | LOCK_NB) != 0))
         return false;
-    Fd groups = open_map(groups_pin);
+    Fd groups = open_pin(groups_pin);
     bpf_map_info info{};
     uint32_t size = sizeof info;
     if (!groups || bpf_obj_get_info_by_fd(groups.get(), &info, &size) != 0 ||
@@ -142,7 +150,7 @@ void Probe::open_or_load(Deadline deadline) {
     if (open())
         return;
     // Where bpf() is refused, what is there may be a probe that others use.
-    if (::access(join(home, groups_pin).c_str(), F_OK) == 0 && !open_map(groups_pin))
+    if (::access(join(home, groups_pin).c_str(), F_OK) == 0 && !open_pin(groups_pin))
         throw os_error(errno, "cannot open the memory probe", home);
     try {
         // What a loader that died has left.
@@ -174,7 +182,7 @@ void Probe::keep_for(const Dir &root, Deadline deadline) {
     const std::lock_guard one_thread(mutex_);
     open_or_load(deadline);
     if (!std::exchange(kept_, true))
-        insert(open_map(roots_pin), root, sizeof(uint64_t), [&] { return root.alive(); });
+        insert(open_pin(roots_pin), root, sizeof(uint64_t), [&] { return root.alive(); });
 }
 
 std::optional<Probed> Probe::read(uint64_t inode) {

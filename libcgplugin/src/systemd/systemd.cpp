@@ -1,7 +1,9 @@
 #include "systemd/systemd.hpp"
 
 #include "host/keeper.hpp"
+#include "host/process.hpp"
 #include "model/error.hpp"
+#include "model/mounts.hpp"
 #include "model/names.hpp"
 #include "systemd/bus.hpp"
 
@@ -151,6 +153,16 @@ void realize_cgroup(Bus &bus, const std::string &unit) {
     bus.send(call, "org.freedesktop.systemd1.NoSuchUnit");
 }
 
+// The kernel can say it for a scope that holds the caller, while systemd is still busy with it.
+std::string cgroup_of_new_scope(Bus &bus, const std::string &scope) {
+    const std::string own = own_cgroups();
+    for (const Mount &tracking : {Mount{.v2 = true}, Mount{.controllers = CGP_CONTROLLER_SYSTEMD}})
+        if (const auto path = membership(own, tracking);
+            path && last_of(*path) == scope && within(*path, "/"))
+            return std::string(*path);
+    return bus.text(object_of(scope), "Scope", "ControlGroup");
+}
+
 } // namespace
 
 bool available() {
@@ -182,12 +194,17 @@ Slice slice_for_scope(const std::string &named, const std::optional<OwnUnit> &un
                       Deadline deadline) {
     Bus bus(deadline);
     Slice slice{named};
-    if (named.empty() && unit)
-        slice.name = bus.text(object_of(unit->name), interface_of(unit->name), "Slice");
-    if (named.empty() && (slice.name.empty() || slice.name == "-.slice"))
-        slice.name = ::geteuid() == 0 ? "system.slice" : "";
-    slice.cgroup = join("/" + clean_path(bus.text(manager_object, "Manager", "ControlGroup")),
-                        path_of_slice(slice.name));
+    const std::string_view parent = unit ? parent_of(unit->cgroup) : "";
+    if (named.empty() && parent.ends_with(".slice")) {
+        // systemd puts an underscore before a name that might be taken for a control file's.
+        slice.name = last_of(parent).substr(last_of(parent).starts_with('_') ? 1 : 0);
+        slice.cgroup = parent;
+    } else {
+        if (named.empty() && ::geteuid() == 0)
+            slice.name = "system.slice";
+        slice.cgroup = join("/" + clean_path(bus.text(manager_object, "Manager", "ControlGroup")),
+                            path_of_slice(slice.name));
+    }
     slice.default_tasks_max = bus.number(manager_object, "Manager", "DefaultTasksMax");
     return slice;
 }
@@ -231,8 +248,7 @@ Unit ensure_unit(const Request &request, Deadline deadline) {
             const bool again = std::exchange(started, start(bus, request, object));
             // A scope of our own making is delegated, and runs for as long as it has a cgroup.
             if (started && request.unit.ends_with(".scope"))
-                if (std::string cgroup = bus.text(object, interface, "ControlGroup");
-                    !cgroup.empty())
+                if (std::string cgroup = cgroup_of_new_scope(bus, request.unit); !cgroup.empty())
                     return {std::move(cgroup), true};
             // Its job is done, so there is nothing to wait for, unless the unit keeps ending.
             if (started && !again)
