@@ -34,6 +34,7 @@ class Options:
     pattern: str
     jobs: int
     verbose: bool
+    icount: bool = False
 
 
 def tally(results: list[Result]) -> str:
@@ -51,7 +52,7 @@ def test_command(run: Run, pattern: str) -> list[str]:
     return words
 
 
-def in_guest(run: Run, output: Path, env: dict[str, str], shares: list[Path]) -> list[str]:
+def in_guest(run: Run, output: Path, env: dict[str, str], options: Options) -> list[str]:
     suite = run.suite
     for path in run.words("writable"):
         os.makedirs(path, exist_ok=True)
@@ -61,9 +62,9 @@ def in_guest(run: Run, output: Path, env: dict[str, str], shares: list[Path]) ->
              for word in run.words(key)]
     argv += [f"--kernel={run.kernel}"] * bool(run.kernel)
     argv += [f"--kernel-option={word}" for word in run.words("kernel-options")]
-    argv += [f"--share={path}" for path in shares]
+    argv += [f"--share={path}" for path in options.given.values()]
     argv += [f"--env={name}={value}" for name, value in env.items()]
-    argv += [f"--{key}" for key in ("numa", "icount") if suite.flag(key)]
+    argv += ["--numa"] * suite.flag("numa") + ["--icount"] * options.icount
     if not suite.flag("checkout", True):
         return [*argv, "--no-checkout", "--"]
     return [*argv, "--", "env", "-C", str(suite.folder)]
@@ -97,7 +98,7 @@ class Execution:
         if "CGP_TEST_JOBS" in os.environ:
             env["CGP_TEST_JOBS"] = os.environ["CGP_TEST_JOBS"]
         argv = (on_host(run, output, env) if run.release == HOST
-                else in_guest(run, output, env, list(options.given.values())))
+                else in_guest(run, output, env, options))
         self.started = time.monotonic()
         with open(self.log, "w") as log:
             self.process = subprocess.Popen(argv + test_command(run, options.pattern), stdout=log,

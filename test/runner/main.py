@@ -37,6 +37,7 @@ def parse_arguments() -> argparse.Namespace:
         "libbpf=DIR, cli11=DIR: the installations for Enterprise Linux 8's tool set")
     add("-D", action="append", default=[], metavar="NAME=VALUE", dest="definitions",
         help="for CMake")
+    add("--icount", action="store_true", help="for benchmarks: guests' clocks count instructions")
     add("--no-build", action="store_true", help="test the build as it is")
     add("-j", "--jobs", type=int, default=min(os.cpu_count() or 1, 4), metavar="N",
         help="suites at a time")
@@ -132,7 +133,7 @@ def main() -> int:
             return 0
         install_packages(runs)
         ready, results = get_ready(runs, args)
-        options = Options(dict(args.given), args.pattern, max(args.jobs, 1), args.verbose)
+        options = Options(dict(args.given), args.pattern, max(args.jobs, 1), args.verbose, args.icount)
         return summarize(results + execute(ready, options), time.monotonic() - started)
     except (SetupError, image.GuestError) as error:
         print(f"test/run: {error}", file=sys.stderr)

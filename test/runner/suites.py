@@ -9,7 +9,7 @@ from machine import MODES
 
 KINDS = ("catch2", "pytest", "command")
 KEYS = {*KINDS, "modes", "all-modes", "all-releases", "kernels", "only-all", "cpus", "numa",
-        "icount", "memory", "kernel-options", "needs", "share", "writable", "env", "packages",
+        "memory", "kernel-options", "needs", "share", "writable", "env", "packages",
         "timeout", "prepare", "checkout", "alone"}
 HOST = "host"
 OWN_KERNEL = "own"
@@ -71,7 +71,7 @@ def mistakes(suite: Suite) -> list[str]:
     for key in suite.settings:
         try:
             suite.words(key)
-            if key in ("only-all", "numa", "icount", "checkout", "alone"):
+            if key in ("only-all", "numa", "checkout", "alone"):
                 suite.flag(key)
             if key in ("cpus", "memory", "timeout"):
                 suite.settings.getint(key)
