@@ -109,7 +109,7 @@ def summarize(results: list[Result], seconds: float) -> int:
     for outcome in ("skipped", "failed"):
         if chosen := [result for result in results if result.outcome == outcome]:
             print(f"\n{outcome.capitalize()}:", *(f"  {result}" for result in chosen), sep="\n")
-    print(f"\nTook {seconds // 60:.0f} min {seconds % 60:.0f} s.")
+    print(f"\nTook {round(seconds) // 60} min {round(seconds) % 60} s.")
     if not results:
         print("No test matches.")
     print(tally(results))
@@ -133,7 +133,8 @@ def main() -> int:
             return 0
         install_packages(runs)
         ready, results = get_ready(runs, args)
-        options = Options(dict(args.given), args.pattern, max(args.jobs, 1), args.verbose, args.icount)
+        options = Options(dict(args.given), args.pattern, max(args.jobs, 1), args.verbose,
+                          args.icount)
         return summarize(results + execute(ready, options), time.monotonic() - started)
     except (SetupError, image.GuestError) as error:
         print(f"test/run: {error}", file=sys.stderr)
