@@ -70,11 +70,11 @@ std::optional<uint32_t> owner(const std::vector<int32_t> &pids) {
 }
 
 std::optional<Reading> read_with(const Tree &tree, const Target &target, const Detail &detail,
-                                 const std::function<Group(const std::string &)> &open) {
+                                 SiblingOpener &siblings) {
     Reading reading{target};
     try {
         for (const Target &part : target.parts())
-            if (const Group group = open(part.path))
+            if (const Group group = siblings.open(part.path))
                 add_part(tree, group.get(), detail, reading);
     } catch (const cgp::Error &failure) {
         if (!failure.gone())
@@ -193,8 +193,8 @@ const char *Reading::state_name() const {
 }
 
 std::optional<Reading> read_target(const Tree &tree, const Target &target, const Detail &detail) {
-    return read_with(tree, target, detail,
-                     [&](const std::string &path) { return tree.open(path); });
+    SiblingOpener siblings(tree);
+    return read_with(tree, target, detail, siblings);
 }
 
 std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targets,
@@ -202,10 +202,9 @@ std::vector<Reading> read_all(const Tree &tree, const std::vector<Target> &targe
     std::vector<Reading> readings;
     readings.reserve(targets.size());
     SiblingOpener siblings(tree);
-    const auto open = [&](const std::string &path) { return siblings.open(path); };
     for (const Target &target : targets) {
         try {
-            if (auto reading = read_with(tree, target, detail, open))
+            if (auto reading = read_with(tree, target, detail, siblings))
                 readings.push_back(std::move(*reading));
         } catch (const cgp::Error &failure) {
             tell(fmt::format("leaving out {}: {}", target.name(), failure.what()));

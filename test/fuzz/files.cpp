@@ -74,11 +74,13 @@ public:
     const Dir &dir() override { return *dir_; }
     const Mount &mount() const override { return mount_; }
     bool may_use(uint32_t /*feature*/) const override { return true; }
+    HostFacts &host_facts() override { return host_facts_; }
 
 private:
     std::string_view text_;
     DirPtr dir_;
     Mount mount_{.memory_hugetlb_accounting = true};
+    HostFacts host_facts_;
 };
 
 void control_files(std::string_view input) {
@@ -95,7 +97,7 @@ void control_files(std::string_view input) {
         Sample sample;
         for (const Controller *controller : version->controllers) {
             controllers.push_back(controller);
-            controller->sample(source, CGP_SAMPLE_ALL, sample);
+            controller->sample(source, sample);
         }
         peaks.observe(sample);
     }

@@ -3,6 +3,7 @@
 #include "probe_table.hpp"
 
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
@@ -69,13 +70,32 @@ TEST_CASE("an unload leaves the host no child, and no process", "[probe]") {
     without.masked_features = CGP_FEATURE_MEMORY_PROBE;
     const Job home = Context(without).root().create("host");
     const auto entry = make<adapter::Entry>(cgp_entry_open, home);
-    CHECK(in_child([&] {
-              expect_system(cgp_entry_enter(entry.get()) == CGP_OK, "enter");
-              Context(in(area)).root().create("job").destroy();
-              expect(!exists(probe_home), "the probe is still pinned");
-              expect(waitpid(-1, nullptr, __WALL | WNOHANG) < 0, "the host has a child");
-          }) == silence);
-    CHECK(eventually([&] { return home.state() == 0; }));
+    const auto host = [&](const std::function<void()> &before, const std::function<void()> &after) {
+        return in_child([&] {
+            expect_system(cgp_entry_enter(entry.get()) == CGP_OK, "enter");
+            {
+                const Context context(in(area));
+                context.root().create("job").destroy();
+                before();
+            }
+            after();
+            expect(!exists(probe_home), "the probe is still pinned");
+            expect(waitpid(-1, nullptr, __WALL | WNOHANG) < 0, "the host has a child");
+        });
+    };
+    const auto nothing = [] {};
+    SECTION("the host is alone in its cgroup, which it may need empty") {
+        CHECK(host(nothing, [&] { expect(home.pids().size() == 1, "it has company"); }) == silence);
+    }
+    SECTION("it is not") {
+        const Process other = home.start("pause");
+        CHECK(host(nothing, nothing) == silence);
+        CHECK(host([] { prctl(PR_SET_CHILD_SUBREAPER, 1); }, nothing) == silence);
+        CHECK(host([] { expect_system(unshare(CLONE_NEWPID) == 0, "unshare"); },
+                   [] { expect(in_child([] {}) == silence, "its new PID namespace has ended"); }) ==
+              silence);
+        CHECK(eventually([&] { return home.pids().size() == 1; }));
+    }
 }
 
 TEST_CASE("a scheduler's root keeps the probe, which forgets what others remove", "[probe]") {

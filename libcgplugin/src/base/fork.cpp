@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -27,7 +28,8 @@ bool fork_orphan(const std::function<void()> &body, int answer) {
         if (orphan == 0)
             body();
         const int32_t result = orphan > 0 ? orphan : -errno;
-        ::send(answer, &result, sizeof result, MSG_NOSIGNAL);
+        if (answer >= 0)
+            ::send(answer, &result, sizeof result, MSG_NOSIGNAL);
         ::_exit(0);
     }
     while (between > 0 && ::waitpid(between, nullptr, __WALL) < 0 && errno == EINTR) {
@@ -59,6 +61,18 @@ void reset_signals(bool keep_ignored, uint64_t blocked) {
         ::sigaction(number, &action, nullptr);
     }
     ::pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+}
+
+bool renumber_descriptors(std::span<int> descriptors) {
+    const int count = static_cast<int>(descriptors.size());
+    // Copies first, since any of them may have the number that another is to get.
+    for (int &fd : descriptors)
+        if (fd >= 0 && fd < count && (fd = ::fcntl(fd, F_DUPFD_CLOEXEC, count)) < 0)
+            return false;
+    for (int place = 0; place < count; ++place)
+        if (descriptors[place] >= 0 && ::dup2(descriptors[place], place) < 0)
+            return false;
+    return true;
 }
 
 void close_descriptors_from(int first) {

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <sys/types.h>
 
 namespace cgp {
@@ -32,6 +33,9 @@ private:
 
 // Gives every signal its default action, and blocks signal N if `blocked` has bit N-1.
 void reset_signals(bool keep_ignored = false, uint64_t blocked = 0);
+// Gives each of `descriptors` the number of its place in the list, which it overwrites. Where that
+// has -1, the number keeps what it has. False, with errno set, if one could not be moved.
+bool renumber_descriptors(std::span<int> descriptors);
 // A child that hangs must not keep the host's locks and sockets open.
 void close_descriptors_from(int first);
 

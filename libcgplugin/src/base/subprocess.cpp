@@ -70,14 +70,10 @@ std::vector<char *> pointers_to(std::vector<std::string> &texts) {
 [[noreturn]] void execute(char *const *words, char *const *environment,
                           std::array<int, 4> descriptors, pid_t parent) {
     // If the parent is killed its locks are free at once, so the program must not go on either.
-    bool ready =
-        ::setpgid(0, 0) == 0 && ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() == parent;
-    // Copies first: in a daemon, any of them may have one of these numbers.
-    for (int &fd : descriptors)
-        fd = fd < 4 ? ::fcntl(fd, F_DUPFD_CLOEXEC, 4) : fd;
-    for (int target = 0; target < 4; ++target)
-        ready = ::dup3(descriptors.at(target), target, target == 3 ? O_CLOEXEC : 0) >= 0 && ready;
-    if (ready) {
+    if (::setpgid(0, 0) == 0 && ::prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && ::getppid() == parent &&
+        renumber_descriptors(descriptors)) {
+        descriptors.back() = 3;
+        ::fcntl(3, F_SETFD, FD_CLOEXEC);
         close_descriptors_from(4);
         reset_signals();
         // execvpe would hand a damaged program to the shell.
@@ -85,7 +81,7 @@ std::vector<char *> pointers_to(std::vector<std::string> &texts) {
                                                                        environment);
     }
     const int number = errno;
-    ::_exit(::write(3, &number, sizeof number) < 0 ? 126 : 127);
+    ::_exit(::write(descriptors.back(), &number, sizeof number) < 0 ? 126 : 127);
 }
 
 // Kills the child's process group, unless the child has ended.

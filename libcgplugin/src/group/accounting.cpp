@@ -64,6 +64,7 @@ public:
     }
     const Mount &mount() const override { return cgroup_.hierarchy->mount; }
     bool may_use(uint32_t feature) const override { return group_.context().may_use(feature); }
+    HostFacts &host_facts() override { return group_.context().host_facts(); }
     // A missing file must not pass for an absent statistic when the whole group has gone.
     bool vanished() { return missed_ && !dir().alive(); }
 
@@ -76,12 +77,12 @@ private:
     std::string text_;
 };
 
-void read_controllers(Group &group, uint32_t what, bool keep, Sample &result) {
+void read_controllers(Group &group, bool keep, Sample &result) {
     for (const Group::Cgroup &cgroup : group.cgroups()) {
         CgroupSource source(group, cgroup, keep);
         cgroup.version().each_controller(
             cgroup.hierarchy->controllers,
-            [&](const Controller &each) { each.sample(source, what, result); });
+            [&](const Controller &each) { each.sample(source, result); });
         if (source.vanished())
             throw group.gone();
     }
@@ -97,10 +98,9 @@ uint64_t statistics_lag() {
 Sample read_checked(Group &group, const Selection &selection, bool keep) {
     Context &context = group.context();
     const Group::Cgroup *memory = group.cgroup(CGP_CONTROLLER_MEMORY);
-    Sample empty;
-    empty.wanted = selection.keys;
-    const bool wanted = (selection.kinds & CGP_SAMPLE_MEMORY) != 0 && empty.wants_memory_peak() &&
-                        memory != nullptr && context.may_use(CGP_FEATURE_MEMORY_PROBE) &&
+    const Sample empty{{}, selection};
+    const bool wanted = empty.wants_memory_peak() && memory != nullptr &&
+                        context.may_use(CGP_FEATURE_MEMORY_PROBE) &&
                         group.cache.peaks.trusts_probe();
     const uint64_t inode = wanted ? Group::inode(*memory) : 0;
     // memory.stat can be stale during another reader's flush. Retry, since distrust is permanent.
@@ -110,7 +110,7 @@ Sample read_checked(Group &group, const Selection &selection, bool keep) {
     for (Deadline deadline(patience_ms);; before = context.probe().read(inode)) {
         const bool last = before && deadline.passed();
         Sample result = empty;
-        read_controllers(group, selection.kinds, keep, result);
+        read_controllers(group, keep, result);
         const auto after = wanted ? context.probe().read(inode) : std::nullopt;
         if (!after)
             return result;
@@ -163,12 +163,11 @@ void follow_memory(Group &group) {
 }
 
 Sample sample(Group &group, const Selection &selection, bool repeated) {
-    const uint32_t what = selection.kinds;
     const Settings &settings = group.context().settings();
     const std::lock_guard one_thread(group.cache.mutex);
     Peaks &peaks = group.cache.peaks;
     // Loaded before the kernel is read, so that no stored sample is newer than ours.
-    const DirPtr shared = settings.has(CGP_CONTEXT_SHARE_PEAKS) && Peaks::are_among(selection.keys)
+    const DirPtr shared = settings.has(CGP_CONTEXT_SHARE_PEAKS) && Peaks::concern(selection)
                               ? group.dir(group.main_cgroup())
                               : nullptr;
     if (shared)
@@ -176,19 +175,18 @@ Sample sample(Group &group, const Selection &selection, bool repeated) {
 
     Sample result = read_checked(group, selection, repeated);
     result.limit_at_kill = limit_at_kill(group, result);
-    if ((what & CGP_SAMPLE_OOM) != 0 && result.wants({CGP_STAT_OOM_KILLS}) &&
+    if (result.wants({CGP_STAT_OOM_KILLS}) &&
         !is_whole_count(group, Counter::oom_kills, result.get(CGP_STAT_OOM_KILLS)))
         result.set(CGP_STAT_OOM_KILLS, processes_killed(group));
-    if ((what & CGP_SAMPLE_PIDS) != 0 && result.wants({CGP_STAT_FORKS_REFUSED}) &&
+    if (result.wants({CGP_STAT_FORKS_REFUSED}) &&
         !is_whole_count(group, Counter::refused_forks, result.get(CGP_STAT_FORKS_REFUSED)))
         result.set(CGP_STAT_FORKS_REFUSED, count(group, Counter::refused_forks));
     if (const Group::Cgroup *memory = group.cgroup(CGP_CONTROLLER_MEMORY);
-        memory != nullptr && (what & CGP_SAMPLE_GROUPS) != 0 &&
-        result.wants({CGP_STAT_MEMORY_LEFT_BYTES}))
+        memory != nullptr && result.wants({CGP_STAT_MEMORY_LEFT_BYTES}))
         result.set(CGP_STAT_MEMORY_LEFT_BYTES,
                    left_shared_memory(*group.dir(*memory), memory->version(),
                                       result.get(CGP_STAT_MEMORY_SHMEM_BYTES)));
-    if ((what & CGP_SAMPLE_GPU) != 0)
+    if (result.wants_kind(CGP_SAMPLE_GPU))
         sample_gpus(group, result);
     peaks.observe(result);
 

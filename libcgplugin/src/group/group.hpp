@@ -39,13 +39,9 @@ public:
     };
 
     // What the ancestors allow. A read-only context shares it among the handles that descend from
-    // one, so that a look at every job reads their ancestors once.
-    struct Inherited {
-        std::mutex mutex;
-        Deadline expiry{0};
-        // By hierarchy, parent and LimitKeys.
-        std::map<std::tuple<const Hierarchy *, std::string, uint64_t>, Limits> known;
-    };
+    // one, so that a look at every job reads their ancestors once. The key has the hierarchy, the
+    // parent and LimitKeys.
+    using Inherited = Recent<std::tuple<const Hierarchy *, std::string, uint64_t>, Limits>;
 
     // Use these, not the constructor. `name` is a clean path from the root; `find` may give
     // nullptr. `opened` has those of its cgroups that the caller has open already.

@@ -90,23 +90,6 @@ Limits limits_above(const Group &group, const Group::Cgroup &cgroup, LimitKeys k
     return all;
 }
 
-void tighten_as_siblings(const Group &group, const Group::Cgroup &cgroup, LimitKeys keys,
-                         Limits &limits) {
-    constexpr uint32_t longest_age_ms = 250;
-    Group::Inherited &shared = *group.inherited;
-    const std::lock_guard one_thread(shared.mutex);
-    if (shared.expiry.passed()) {
-        shared.known.clear();
-        shared.expiry = Deadline(longest_age_ms);
-    }
-    const std::tuple key(cgroup.hierarchy, std::string(parent_of(group.name())),
-                         uint64_t{keys.to_ullong()});
-    auto found = shared.known.find(key);
-    if (found == shared.known.end())
-        found = shared.known.emplace(key, limits_above(group, cgroup, keys)).first;
-    limits.tighten(found->second);
-}
-
 } // namespace
 
 void set_limits(Group &group, const Limits &limits, uint32_t flags, bool fresh) {
@@ -155,10 +138,12 @@ Limits read_limits(const Group &group, bool effective, LimitKeys keys) {
     for (const Group::Cgroup &cgroup : group.cgroups()) {
         if (!effective || (cgroup.hierarchy->controllers & asked) == 0)
             continue;
-        if (share)
-            tighten_as_siblings(group, cgroup, needed, limits);
-        else
-            limits.tighten(limits_above(group, cgroup, needed));
+        const auto above = [&] { return limits_above(group, cgroup, needed); };
+        limits.tighten(
+            share ? group.inherited->get({cgroup.hierarchy, std::string(parent_of(group.name())),
+                                          needed.to_ullong()},
+                                         above)
+                  : above());
     }
     limits.keep(keys);
     return limits;

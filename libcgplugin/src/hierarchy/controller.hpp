@@ -1,12 +1,16 @@
 // One controller of one cgroup version: how its limits are written and read, and its statistics.
 #pragma once
 
+#include "base/recent.hpp"
 #include "base/text.hpp"
 #include "hierarchy/plan.hpp"
 #include "model/mounts.hpp"
 #include "model/stats.hpp"
 
 namespace cgp {
+
+// By the name of the question.
+using HostFacts = Recent<std::string_view, bool>;
 
 // A cgroup's control files during one sample.
 class Source {
@@ -16,6 +20,7 @@ public:
     virtual const Dir &dir() = 0;
     virtual const Mount &mount() const = 0;
     virtual bool may_use(uint32_t feature) const = 0;
+    virtual HostFacts &host_facts() = 0;
     std::optional<uint64_t> number(const char *file) { return parse_number(read(file)); }
 
 protected:
@@ -57,8 +62,7 @@ public:
     // refused as unsupported.
     virtual void plan(const DirPtr & /*dir*/, Plan & /*plan*/) const {}
     virtual void read_limits(const LimitReader & /*read*/) const {}
-    // `what` is CGP_SAMPLE_*.
-    virtual void sample(Source & /*source*/, uint32_t /*what*/, Sample & /*sample*/) const {}
+    virtual void sample(Source & /*source*/, Sample & /*sample*/) const {}
     // The CGP_FEATURE_* that this cgroup's files show.
     virtual uint32_t features(const Dir & /*dir*/) const { return 0; }
 

@@ -19,8 +19,8 @@ public:
         read.limit(CGP_LIMIT_PIDS_MAX, "pids.max");
     }
 
-    void sample(Source &source, uint32_t what, Sample &sample) const override {
-        if ((what & CGP_SAMPLE_PIDS) == 0)
+    void sample(Source &source, Sample &sample) const override {
+        if (!sample.wants_kind(CGP_SAMPLE_PIDS))
             return;
         sample.set(CGP_STAT_PIDS, source.number("pids.current"));
         if (sample.wants({CGP_STAT_PIDS_PEAK}) && source.may_use(CGP_FEATURE_PIDS_PEAK))

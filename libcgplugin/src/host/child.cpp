@@ -48,18 +48,6 @@ void tell(const Fd &channel, Report report) {
     ::send(channel.get(), &report, sizeof report, MSG_NOSIGNAL);
 }
 
-bool redirect(const int32_t *stdio) {
-    // Copies first, so that swapping two descriptors works.
-    std::array<int, 3> copies{};
-    for (int i = 0; i < 3; ++i)
-        if (stdio[i] >= 0 && (copies.at(i) = ::fcntl(stdio[i], F_DUPFD_CLOEXEC, 3)) < 0)
-            return false;
-    for (int i = 0; i < 3; ++i)
-        if (stdio[i] >= 0 && ::dup2(copies.at(i), i) < 0)
-            return false;
-    return true;
-}
-
 // Raw calls: the C library's would wait for threads that the child does not have.
 bool become(const cgp_spawn_options &o) {
 #ifdef SYS_setresuid32
@@ -112,7 +100,8 @@ Report become_job(const Launch &request, bool maybe_protected,
         return {namespaces, failure};
     if ((options.flags & CGP_SPAWN_NEW_SESSION) != 0 && ::setsid() < 0)
         return {session, errno};
-    if ((options.flags & CGP_SPAWN_STDIO) != 0 && !redirect(options.stdio))
+    if (auto stdio = std::to_array(options.stdio);
+        (options.flags & CGP_SPAWN_STDIO) != 0 && !renumber_descriptors(stdio))
         return {descriptors, errno};
     if ((options.flags & CGP_SPAWN_SET_USER) != 0 && !become(options))
         return {user, errno};

@@ -4,7 +4,6 @@
 #include "host/child.hpp"
 #include "host/process.hpp"
 
-#include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -14,12 +13,9 @@ namespace {
 // The first of the descriptors is the channel.
 [[noreturn]] void hold_until_told(std::vector<int> &held) {
     // It must hold nothing else of the host's, least of all a lock or the end of a pipe.
-    const int count = static_cast<int>(held.size());
-    for (int &fd : held)
-        fd = ::fcntl(fd, F_DUPFD, count);
-    for (int place = 0; place < count; ++place)
-        ::dup2(held[place], place);
-    close_descriptors_from(count);
+    if (!renumber_descriptors(held))
+        ::_exit(1);
+    close_descriptors_from(static_cast<int>(held.size()));
     char nothing = 0;
     ::_exit(::read(0, &nothing, 1) == 0 ? 0 : 1);
 }
@@ -27,8 +23,7 @@ namespace {
 } // namespace
 
 void close_without_waiting(std::vector<Fd> files) {
-    // The first process of a container may never reap an orphan.
-    if (files.empty() || nested_pid_namespace())
+    if (files.empty() || !init_reaps_orphans())
         return;
     const auto [ours, theirs] = child_channel();
     std::vector<int> held{theirs.get()};

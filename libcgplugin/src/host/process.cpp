@@ -8,11 +8,14 @@
 
 #include <algorithm>
 #include <csignal>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 namespace cgp {
 namespace {
+
+constexpr ino_t initial_pid_namespace = 0xEFFFFFFC;
 
 std::optional<Process> read_stat(const std::string &directory) {
     return parse_process(read_file(directory + "/stat").value_or(""));
@@ -97,11 +100,19 @@ std::string own_cgroups() {
 }
 
 std::optional<uint64_t> nested_pid_namespace() {
-    constexpr ino_t initial = 0xEFFFFFFC;
     struct stat status {};
-    if (::stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == initial)
+    if (::stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == initial_pid_namespace)
         return std::nullopt;
     return status.st_ino;
+}
+
+bool init_reaps_orphans() {
+    int subreaper = 0;
+    struct stat status {};
+    // The file is missing while the next child would be the first process of a new namespace.
+    return ::prctl(PR_GET_CHILD_SUBREAPER, &subreaper) == 0 && subreaper == 0 &&
+           ::stat("/proc/thread-self/ns/pid_for_children", &status) == 0 &&
+           status.st_ino == initial_pid_namespace;
 }
 
 bool was_killed(int32_t pid) {

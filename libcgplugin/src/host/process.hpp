@@ -32,6 +32,9 @@ std::optional<std::string> read_cgroups(int32_t pid);
 std::string own_cgroups();
 // The inode of the caller's pid namespace; nothing in the initial one, where every process shows.
 std::optional<uint64_t> nested_pid_namespace();
+// False if an orphan of the caller's would become its child, or that of a container's first
+// process, which may never reap it.
+bool init_reaps_orphans();
 // Whether it has gone, or SIGKILL is pending for it.
 bool was_killed(int32_t pid);
 std::vector<int32_t> session_members(int32_t session);

@@ -128,4 +128,9 @@ std::optional<std::string_view> membership(std::string_view proc_cgroup, const M
     return std::nullopt;
 }
 
+std::array<std::string_view, 2> tracked_memberships(std::string_view proc_cgroup) {
+    return {membership(proc_cgroup, {.v2 = true}).value_or(""),
+            membership(proc_cgroup, {.controllers = CGP_CONTROLLER_SYSTEMD}).value_or("")};
+}
+
 } // namespace cgp

@@ -3,6 +3,7 @@
 
 #include "model/controllers.hpp"
 
+#include <array>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -39,5 +40,7 @@ const Mount &mount_showing(const std::vector<Mount> &mounts, const Mount &kind,
                            const std::string &path);
 // The path that /proc/PID/cgroup gives for a mount's hierarchy.
 std::optional<std::string_view> membership(std::string_view proc_cgroup, const Mount &mount);
+// Those in the two hierarchies by which systemd may track its units; empty where there is none.
+std::array<std::string_view, 2> tracked_memberships(std::string_view proc_cgroup);
 
 } // namespace cgp

@@ -32,10 +32,13 @@ bool probe_agrees(const Probed &before, const Sample &sample, const Probed &afte
            (near(stat.own(), after.now.own()) && near(stat.resident(), after.now.resident()));
 }
 
-bool Peaks::are_among(const StatKeys &keys) {
-    return std::ranges::any_of(stat_table, [&](const StatRow &row) {
-        return keys[row.key] && std::string_view(row.name).find("_peak") != std::string_view::npos;
-    });
+bool Peaks::concern(const Selection &selection) {
+    // Who asks for the charge alone is sampling it for its peak.
+    constexpr std::array keys{CGP_STAT_MEMORY_CHARGED_BYTES,  CGP_STAT_MEMORY_PEAK_BYTES,
+                              CGP_STAT_MEMORY_OWN_PEAK_BYTES, CGP_STAT_MEMORY_RESIDENT_PEAK_BYTES,
+                              CGP_STAT_SWAP_PEAK_BYTES,       CGP_STAT_MEMORY_AND_SWAP_PEAK_BYTES,
+                              CGP_STAT_HUGETLB_PEAK_BYTES,    CGP_STAT_PIDS_PEAK};
+    return std::ranges::any_of(keys, [&](uint32_t key) { return selection.has(key); });
 }
 
 void Peaks::observe(Sample &sample) {

@@ -18,7 +18,7 @@ bool probe_agrees(const Probed &before, const Sample &sample, const Probed &afte
 
 class Peaks {
 public:
-    static bool are_among(const StatKeys &keys);
+    static bool concern(const Selection &selection);
     // Adds to `sample` each peak that it lacks and that its other statistics allow.
     void observe(Sample &sample);
     // One process held that much. It may include files that others pay for, so it counts only

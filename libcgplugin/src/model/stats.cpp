@@ -6,21 +6,27 @@ const char *stat_name(uint32_t key) {
     return key >= 1 && key <= Stats::last_key ? stat_table[key - 1].name : nullptr;
 }
 
-Selection::Selection(std::span<const uint32_t> only) {
-    for (const uint32_t key : only) {
+Selection::Selection(uint32_t kinds) : kinds_(kinds) {
+    for (const StatRow &row : stat_table)
+        if (has_kind(row.kind))
+            keys_[row.key] = true;
+}
+
+Selection::Selection(std::span<const uint32_t> keys) {
+    for (const uint32_t key : keys) {
         if (stat_name(key) != nullptr) {
-            keys.set(key);
-            kinds |= stat_table[key - 1].kind;
+            keys_[key] = true;
+            kinds_ |= stat_table[key - 1].kind;
         }
     }
     // Where the kernel does not keep it, the peak of memory alone is its best bound.
-    if (keys[CGP_STAT_MEMORY_AND_SWAP_PEAK_BYTES])
-        kinds |= CGP_SAMPLE_MEMORY;
+    if (has(CGP_STAT_MEMORY_AND_SWAP_PEAK_BYTES))
+        kinds_ |= CGP_SAMPLE_MEMORY;
 }
 
 void Stats::keep(const Selection &selection) {
     for (const StatRow &row : stat_table)
-        if ((selection.kinds & row.kind) == 0 || !selection.keys[row.key])
+        if (!selection.has(row.key))
             set(row.key, std::nullopt);
 }
 

@@ -19,18 +19,20 @@ namespace cgp {
 const char *stat_name(uint32_t key);
 const char *quality_name(uint32_t quality);
 
-// A set of CGP_STAT_*.
-using StatKeys = std::bitset<std::size(stat_table) + 1>;
+// The statistics that a sample is to hold.
+class Selection {
+public:
+    // NOLINTNEXTLINE(*-explicit-*): most callers name CGP_SAMPLE_* alone
+    Selection(uint32_t kinds);
+    // Of CGP_STAT_*, without those that are not known.
+    explicit Selection(std::span<const uint32_t> keys);
 
-// What a sample is to hold: the statistics of the CGP_SAMPLE_* in `kinds` that are among `keys`.
-struct Selection {
-    // NOLINTNEXTLINE(*-explicit-*): most callers name kinds alone
-    Selection(uint32_t all_of_kinds) : kinds(all_of_kinds) { keys.set(); }
-    // Without those that are not known.
-    explicit Selection(std::span<const uint32_t> only);
+    bool has(uint32_t key) const { return keys_[key]; }
+    bool has_kind(uint32_t kinds) const { return (kinds_ & kinds) != 0; }
 
-    uint32_t kinds = 0;
-    StatKeys keys;
+private:
+    uint32_t kinds_ = 0;
+    std::bitset<std::size(stat_table) + 1> keys_;
 };
 
 struct GpuStats;
@@ -72,7 +74,7 @@ struct GpuStats {
 
 // What the controllers read: the statistics, and what the memory peaks are made from.
 struct Sample : Stats {
-    StatKeys wanted = StatKeys().set();
+    Selection wanted = CGP_SAMPLE_ALL;
     std::optional<LruSizes> lists;
     std::optional<Probed> probed;
     std::optional<uint64_t> limit_at_kill; // the memory limit, if a process was killed under it
@@ -80,11 +82,13 @@ struct Sample : Stats {
 
     // A controller may pass over a file that gives nothing which is wanted.
     bool wants(std::initializer_list<uint32_t> any) const {
-        return std::ranges::any_of(any, [&](uint32_t key) { return wanted[key]; });
+        return std::ranges::any_of(any, [&](uint32_t key) { return wanted.has(key); });
     }
+    bool wants_kind(uint32_t kinds) const { return wanted.has_kind(kinds); }
     // Each of these may be made from the others.
     bool wants_memory_peak() const {
-        return wants({CGP_STAT_MEMORY_PEAK_BYTES, CGP_STAT_MEMORY_OWN_PEAK_BYTES,
+        return wants_kind(CGP_SAMPLE_MEMORY) &&
+               wants({CGP_STAT_MEMORY_PEAK_BYTES, CGP_STAT_MEMORY_OWN_PEAK_BYTES,
                       CGP_STAT_MEMORY_RESIDENT_PEAK_BYTES, CGP_STAT_MEMORY_AND_SWAP_PEAK_BYTES});
     }
 

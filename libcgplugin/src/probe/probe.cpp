@@ -74,7 +74,7 @@ bool has_cgroups() {
     return false;
 }
 
-void unload_if_unused() {
+void unload_if_unused(bool (*may_leave_process)()) {
     if (::access(home, W_OK) != 0 || has_cgroups())
         return;
     Lock lock(home, mount_point);
@@ -88,7 +88,8 @@ void unload_if_unused() {
         if (Fd part = open_pin(pin))
             parts.push_back(std::move(part));
     remove_home();
-    close_without_waiting(std::move(parts));
+    if (may_leave_process())
+        close_without_waiting(std::move(parts));
 }
 
 void insert(const Fd &map, const Dir &cgroup, size_t value_size,
@@ -109,7 +110,7 @@ Probe::~Probe() {
     directory_ = Fd();
     try {
         if (!only_reads_)
-            unload_if_unused();
+            unload_if_unused(may_leave_process_);
     } catch (...) { // the next context to close tries again
     }
 }

@@ -12,8 +12,10 @@ namespace cgp {
 
 class Probe {
 public:
-    // A read-only context does not keep it loaded, and never loads or unloads it.
-    explicit Probe(bool only_reads) : only_reads_(only_reads) {}
+    // A read-only context does not keep it loaded, and never loads or unloads it. An unload asks
+    // `may_leave_process` whether another process may do the kernel's wait.
+    Probe(bool only_reads, bool (*may_leave_process)())
+        : only_reads_(only_reads), may_leave_process_(may_leave_process) {}
     ~Probe();
     Probe(const Probe &) = delete;
     Probe &operator=(const Probe &) = delete;
@@ -33,6 +35,7 @@ private:
     void open_or_load(Deadline deadline);
 
     bool only_reads_;
+    bool (*may_leave_process_)();
     std::mutex mutex_;
     Fd directory_; // a user holds a shared lock on it
     Fd groups_;

@@ -3,6 +3,7 @@
 
 #include "base/lock.hpp"
 #include "probe/probe.hpp"
+#include "root/own_cgroup.hpp"
 #include "root/root.hpp"
 
 namespace cgp {
@@ -10,7 +11,8 @@ namespace cgp {
 class Context {
 public:
     explicit Context(const cgp_context_options &options)
-        : settings_(options), probe_(settings_.has(CGP_CONTEXT_READ_ONLY)), root_(settings_),
+        : settings_(options), probe_(settings_.has(CGP_CONTEXT_READ_ONLY), may_leave_process),
+          root_(settings_),
           lock_(root_.hierarchies().back().path, root_.hierarchies().back().dir->path()) {}
 
     const Settings &settings() const { return settings_; }
@@ -31,6 +33,7 @@ public:
     [[nodiscard]] Lock::Held locked() { return {lock_, deadline()}; }
 
     DescriptorBudget &budget() { return budget_; }
+    HostFacts &host_facts() { return host_facts_; }
     // The caller holds the lock.
     KeptFiles &kept_files() { return kept_files_; }
 
@@ -41,6 +44,7 @@ private:
     Lock lock_;
     DescriptorBudget budget_{settings_.descriptor_budget};
     KeptFiles kept_files_{budget_};
+    HostFacts host_facts_;
 };
 
 using ContextPtr = std::shared_ptr<Context>;

@@ -7,6 +7,7 @@
 #include "host/process.hpp"
 #include "root/caller_limits.hpp"
 #include "root/controllers_unit.hpp"
+#include "root/own_cgroup.hpp"
 
 #include <fmt/format.h>
 
@@ -24,13 +25,6 @@ const Hierarchy *tracking_hierarchy(const std::vector<Hierarchy> &hierarchies) {
     return found == hierarchies.rend() ? nullptr : &*found;
 }
 
-// A pid is unique only within its namespace.
-std::string scope_name(int32_t pid) {
-    const auto nested = nested_pid_namespace();
-    return nested ? fmt::format("cgplugin-{}-{}.scope", pid, *nested)
-                  : fmt::format("cgplugin-{}.scope", pid);
-}
-
 // Whether the caller is still where systemd put it in the v1 hierarchies of these controllers.
 bool placed_by_systemd(const std::string &own, const systemd::OwnUnit &unit, uint32_t controllers) {
     const std::vector<uint32_t> each = each_bit(controllers);
@@ -40,9 +34,8 @@ bool placed_by_systemd(const std::string &own, const systemd::OwnUnit &unit, uin
 }
 
 bool shows_unit(const std::string &own, const systemd::OwnUnit &unit) {
-    return within(membership(own, {.v2 = true}).value_or(""), unit.cgroup) ||
-           within(membership(own, {.controllers = CGP_CONTROLLER_SYSTEMD}).value_or(""),
-                  unit.cgroup);
+    return std::ranges::any_of(tracked_memberships(own),
+                               [&](std::string_view path) { return within(path, unit.cgroup); });
 }
 
 Error cannot_leave(const CallerLimits &held, const std::optional<systemd::OwnUnit> &unit) {
@@ -79,7 +72,7 @@ bool Root::hold_controllers_if_needed(const std::vector<Mount> &mounts) const {
 }
 
 void Root::open_automatic(const std::vector<Mount> &mounts) {
-    const std::string scope = scope_name(owner_);
+    const std::string scope = own_scope_name();
     const std::string own = own_cgroups();
     if (own.find("/" + scope) != std::string::npos)
         return open_unit(mounts, {scope});

@@ -156,10 +156,9 @@ void realize_cgroup(Bus &bus, const std::string &unit) {
 // The kernel can say it for a scope that holds the caller, while systemd is still busy with it.
 std::string cgroup_of_new_scope(Bus &bus, const std::string &scope) {
     const std::string own = own_cgroups();
-    for (const Mount &tracking : {Mount{.v2 = true}, Mount{.controllers = CGP_CONTROLLER_SYSTEMD}})
-        if (const auto path = membership(own, tracking);
-            path && last_of(*path) == scope && within(*path, "/"))
-            return std::string(*path);
+    for (const std::string_view path : tracked_memberships(own))
+        if (last_of(path) == scope && within(path, "/"))
+            return std::string(path);
     return bus.text(object_of(scope), "Scope", "ControlGroup");
 }
 

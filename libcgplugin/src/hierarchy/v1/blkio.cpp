@@ -1,5 +1,4 @@
 // The kernel's manual: Documentation/admin-guide/cgroup-v1/blkio-controller.rst.
-#include "base/clock.hpp"
 #include "hierarchy/v1/v1.hpp"
 #include "hierarchy/xattr.hpp"
 #include "host/disks.hpp"
@@ -80,20 +79,12 @@ bool counts_all_at(const Dir &top) {
     return unlisted.empty();
 }
 
-// It is a matter of the host, so a look at many groups asks only now and then.
-bool kernel_counts_all(const Dir &dir) {
-    constexpr uint64_t longest_age_usec = 250'000;
-    static std::atomic<uint64_t> expiry_usec = 0;
-    static std::atomic<bool> answer = false;
-    const uint64_t now = boot_clock_usec();
-    if (now < expiry_usec)
-        return answer && !dir.has(top_only_file);
-    const DirPtr top = dir.nearest_with(top_only_file);
-    if (!top)
-        return false;
-    answer = counts_all_at(*top);
-    expiry_usec = now + longest_age_usec;
-    return answer;
+bool kernel_counts_all(Source &source) {
+    const auto ask = [&] {
+        const DirPtr top = Dir::open(source.mount().point);
+        return top && top->has(top_only_file) && counts_all_at(*top);
+    };
+    return source.host_facts().get("counts all I/O", ask) && !source.dir().has(top_only_file);
 }
 
 // Whether a rate of the group has acted on I/O in this direction.
@@ -155,8 +146,8 @@ public:
                         read.limits.record(key, rate, *disk);
     }
 
-    void sample(Source &source, uint32_t what, Sample &sample) const override {
-        if ((what & CGP_SAMPLE_IO) == 0)
+    void sample(Source &source, Sample &sample) const override {
+        if (!sample.wants_kind(CGP_SAMPLE_IO))
             return;
         const Dir &dir = source.dir();
         const auto bytes = dir.try_read_list("blkio.throttle.io_service_bytes_recursive");
@@ -165,7 +156,7 @@ public:
             return;
         std::vector<DiskIo> disks = parse_blkio_stat(*bytes, *requests);
         read_stacking(disks);
-        const bool counts_all = kernel_counts_all(dir);
+        const bool counts_all = kernel_counts_all(source);
         // Linux 6.1 counts the rest of a request again at each split, and arrays split the most.
         if (!counts_all && std::any_of(disks.begin(), disks.end(),
                                        [](auto &disk) { return !disk.stacking.lower.empty(); }))

@@ -42,9 +42,8 @@ public:
                     (*shares * default_weight + default_shares / 2) / default_shares, 1, 10000));
     }
 
-    void sample(Source &source, uint32_t what, Sample &sample) const override {
-        if ((what & CGP_SAMPLE_CPU) == 0 ||
-            !sample.wants({CGP_STAT_CPU_PERIODS, CGP_STAT_CPU_THROTTLED_PERIODS,
+    void sample(Source &source, Sample &sample) const override {
+        if (!sample.wants({CGP_STAT_CPU_PERIODS, CGP_STAT_CPU_THROTTLED_PERIODS,
                            CGP_STAT_CPU_THROTTLED_USEC}))
             return;
         const auto [periods, throttled, nanoseconds] =
@@ -60,9 +59,9 @@ class CpuacctController final : public Controller {
 public:
     uint32_t id() const override { return CGP_CONTROLLER_CPUACCT; }
 
-    void sample(Source &source, uint32_t what, Sample &sample) const override {
+    void sample(Source &source, Sample &sample) const override {
         const auto nanoseconds =
-            (what & CGP_SAMPLE_CPU) != 0 ? source.number("cpuacct.usage") : std::nullopt;
+            sample.wants_kind(CGP_SAMPLE_CPU) ? source.number("cpuacct.usage") : std::nullopt;
         if (!nanoseconds)
             return;
         const uint64_t total = *nanoseconds / 1000;

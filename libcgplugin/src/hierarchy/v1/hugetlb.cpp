@@ -17,8 +17,8 @@ public:
         read_hugetlb_limits(read, "limit_in_bytes");
     }
 
-    void sample(Source &source, uint32_t what, Sample &sample) const override {
-        if ((what & CGP_SAMPLE_HUGETLB) == 0)
+    void sample(Source &source, Sample &sample) const override {
+        if (!sample.wants_kind(CGP_SAMPLE_HUGETLB))
             return;
         unsigned sizes_used = 0;
         for (const uint64_t size : hugetlb_sizes()) {

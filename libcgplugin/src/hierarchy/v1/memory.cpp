@@ -85,6 +85,10 @@ std::string_view totals_in(std::string_view stat) {
     return stat.substr(std::min(stat.find("total_"), stat.size()));
 }
 
+std::optional<uint64_t> refault_bytes(std::optional<uint64_t> anon, std::optional<uint64_t> file) {
+    return file ? std::optional((anon.value_or(0) + *file) * page_sizes().base) : std::nullopt;
+}
+
 void sample_stat(std::string_view stat, Sample &sample) {
     const auto [anon, cache, shmem, mapped, inactive_anon, active_anon, inactive_file, active_file,
                 unevictable, faults, major_faults, anon_refaults, file_refaults] =
@@ -103,8 +107,7 @@ void sample_stat(std::string_view stat, Sample &sample) {
                       *anon, cache.value_or(0));
     sample.set(CGP_STAT_PAGE_FAULTS, faults);
     sample.set(CGP_STAT_MAJOR_FAULTS, major_faults);
-    if (anon_refaults && file_refaults)
-        sample.refault_bytes = (*anon_refaults + *file_refaults) * page_sizes().base;
+    sample.refault_bytes = refault_bytes(anon_refaults, file_refaults);
 }
 
 // Charges are made in batches of up to 64 pages, so a peak can stop this far short of the limit.
@@ -170,11 +173,11 @@ public:
                                oom_killer.emulates_oom_group(read.dir) ? 1 : 0);
     }
 
-    void sample(Source &source, uint32_t what, Sample &sample) const override {
-        const bool kinds = (what & CGP_SAMPLE_MEMORY) != 0;
-        const bool swap = (what & CGP_SAMPLE_SWAP) != 0 && source.may_use(CGP_FEATURE_SWAP);
+    void sample(Source &source, Sample &sample) const override {
+        const bool kinds = sample.wants_kind(CGP_SAMPLE_MEMORY);
+        const bool swap = sample.wants_kind(CGP_SAMPLE_SWAP) && source.may_use(CGP_FEATURE_SWAP);
         const bool peaks = source.may_use(CGP_FEATURE_MEMORY_PEAK);
-        if (kinds && peaks && sample.wants_memory_peak())
+        if (peaks && sample.wants_memory_peak())
             sample.set(CGP_STAT_MEMORY_PEAK_BYTES, source.number(peak_file));
         if (swap && peaks && sample.wants({CGP_STAT_MEMORY_AND_SWAP_PEAK_BYTES}))
             sample.set(CGP_STAT_MEMORY_AND_SWAP_PEAK_BYTES, source.number(memsw_peak_file));
@@ -185,11 +188,11 @@ public:
             if (kinds)
                 sample_stat(stat, sample);
         }
-        if (kinds && sample.wants({CGP_STAT_MEMORY_KERNEL_BYTES}))
+        if (sample.wants({CGP_STAT_MEMORY_KERNEL_BYTES}))
             sample.set(CGP_STAT_MEMORY_KERNEL_BYTES, source.number("memory.kmem.usage_in_bytes"));
-        if ((what & CGP_SAMPLE_CHARGED) != 0 || !peaks)
+        if (sample.wants_kind(CGP_SAMPLE_CHARGED) || !peaks)
             sample.set(CGP_STAT_MEMORY_CHARGED_BYTES, source.number("memory.usage_in_bytes"));
-        if ((what & CGP_SAMPLE_OOM) != 0) {
+        if (sample.wants_kind(CGP_SAMPLE_OOM)) {
             if (sample.wants({CGP_STAT_MEMORY_LIMIT_HITS}))
                 sample_limit_hits(source, sample);
             // Of this cgroup alone. group/counters.cpp adds those below it.
@@ -223,11 +226,10 @@ public:
             fields<4>(dir.try_read("memory.stat").value_or(""),
                       {"total_workingset_refault_anon", "total_workingset_refault_file",
                        "total_workingset_refault", "total_pgmajfault"});
-        if (file || both)
-            return (anon.value_or(0) + file.value_or(0) + both.value_or(0)) * page_sizes().base;
         // Old kernels show no refaults on v1. A major fault reads the pages around it too.
         constexpr uint64_t usual_read_ahead = 128 * KiB;
-        return major_faults.value_or(0) * usual_read_ahead;
+        return refault_bytes(anon, file ? file : both)
+            .value_or(major_faults.value_or(0) * usual_read_ahead);
     }
 
     bool has_memory_high() const override { return false; }

@@ -37,12 +37,12 @@ class CoreFiles final : public Core {
 public:
     uint32_t id() const override { return CGP_CONTROLLER_UNIFIED; }
 
-    void sample(Source &source, uint32_t what, Sample &sample) const override {
-        if ((what & CGP_SAMPLE_CPU) != 0)
+    void sample(Source &source, Sample &sample) const override {
+        if (sample.wants_kind(CGP_SAMPLE_CPU))
             sample_cpu_stat(source.read("cpu.stat"), sample);
-        if ((what & CGP_SAMPLE_PRESSURE) != 0 && source.may_use(CGP_FEATURE_PRESSURE))
+        if (sample.wants_kind(CGP_SAMPLE_PRESSURE) && source.may_use(CGP_FEATURE_PRESSURE))
             sample_pressure(source, sample);
-        if ((what & CGP_SAMPLE_GROUPS) != 0 && sample.wants({CGP_STAT_DYING_GROUPS}))
+        if (sample.wants({CGP_STAT_DYING_GROUPS}))
             sample.set(CGP_STAT_DYING_GROUPS,
                        field(source.read("cgroup.stat"), "nr_dying_descendants"));
     }

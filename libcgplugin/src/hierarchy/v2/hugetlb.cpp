@@ -14,8 +14,8 @@ public:
 
     void read_limits(const LimitReader &read) const override { read_hugetlb_limits(read, "max"); }
 
-    void sample(Source &source, uint32_t what, Sample &sample) const override {
-        if ((what & CGP_SAMPLE_HUGETLB) != 0)
+    void sample(Source &source, Sample &sample) const override {
+        if (sample.wants_kind(CGP_SAMPLE_HUGETLB))
             sample.set(CGP_STAT_HUGETLB_BYTES, hugetlb_usage(source));
     }
 };

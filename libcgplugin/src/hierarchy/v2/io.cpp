@@ -68,8 +68,8 @@ public:
         }
     }
 
-    void sample(Source &source, uint32_t what, Sample &sample) const override {
-        if ((what & CGP_SAMPLE_IO) == 0)
+    void sample(Source &source, Sample &sample) const override {
+        if (!sample.wants_kind(CGP_SAMPLE_IO))
             return;
         // An empty file means no I/O yet.
         const auto text = source.dir().try_read_list("io.stat");

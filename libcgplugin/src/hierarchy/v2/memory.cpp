@@ -120,13 +120,13 @@ public:
         read.number(CGP_LIMIT_OOM_KILL_ALL, "memory.oom.group");
     }
 
-    void sample(Source &source, uint32_t what, Sample &sample) const override {
-        const bool kinds = (what & CGP_SAMPLE_MEMORY) != 0;
-        const bool peaks = kinds && sample.wants_memory_peak();
+    void sample(Source &source, Sample &sample) const override {
+        const bool kinds = sample.wants_kind(CGP_SAMPLE_MEMORY);
+        const bool peaks = sample.wants_memory_peak();
         if (peaks && source.may_use(CGP_FEATURE_MEMORY_PEAK))
             sample.set(CGP_STAT_MEMORY_PEAK_BYTES, peak.number(source));
         // Peaks that the kernel does not keep are sampled from memory.current.
-        const bool current = (what & (CGP_SAMPLE_CHARGED | CGP_SAMPLE_SWAP)) != 0 ||
+        const bool current = sample.wants_kind(CGP_SAMPLE_CHARGED | CGP_SAMPLE_SWAP) ||
                              (peaks && !sample.get(CGP_STAT_MEMORY_PEAK_BYTES));
         const bool has_hugetlb = (kinds || current) && source.mount().memory_hugetlb_accounting &&
                                  host_has_huge_pages(source);
@@ -138,14 +138,14 @@ public:
             sample.set(CGP_STAT_MEMORY_CHARGED_BYTES, source.number("memory.current"));
         if (has_hugetlb)
             leave_out_hugetlb(source, huge, sample);
-        if ((what & CGP_SAMPLE_SWAP) != 0 && source.may_use(CGP_FEATURE_SWAP)) {
+        if (sample.wants_kind(CGP_SAMPLE_SWAP) && source.may_use(CGP_FEATURE_SWAP)) {
             sample.set(CGP_STAT_SWAP_BYTES, source.number("memory.swap.current"));
             if (sample.wants({CGP_STAT_SWAP_PEAK_BYTES}) && source.may_use(CGP_FEATURE_MEMORY_PEAK))
                 sample.set(CGP_STAT_SWAP_PEAK_BYTES, swap_peak.number(source));
         }
         // With memory_localevents the file leaves the children out. The kills are then summed by a
         // walk, and the other two are unknown.
-        if ((what & CGP_SAMPLE_OOM) != 0 &&
+        if (sample.wants_kind(CGP_SAMPLE_OOM) &&
             !(source.mount().memory_localevents && source.dir().has_children())) {
             const auto [hits, ooms, kills] =
                 fields<3>(source.read("memory.events"), {"max", "oom", "oom_kill"});
