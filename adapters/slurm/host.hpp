@@ -62,6 +62,7 @@ struct Allocation {
 struct StepInfo {
     StepId id;
     uint32_t gid = 0;
+    uint32_t node_tasks = 0;
     Gatherer gatherer;
     // The step-wide number of the task that slurmstepd forked with this pid.
     std::function<std::optional<uint32_t>(int32_t)> task_of;

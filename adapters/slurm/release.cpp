@@ -160,6 +160,7 @@ StepInfo read_step(stepd_step_rec_t *record, bool v2) {
     };
     return {.id = {record->uid, record->step_id.job_id, job_group(record->step_id, v2), name},
             .gid = record->gid,
+            .node_tasks = record->node_tasks,
             .gatherer = read_gatherer(v2),
             .task_of = task_of,
             .any_task_exited = any_task_exited,

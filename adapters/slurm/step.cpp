@@ -1,5 +1,6 @@
 #include "slurm/step.hpp"
 
+#include "base/fd.hpp"
 #include "base/text.hpp"
 #include "common/slurm_verdict.hpp"
 #include "slurm/groups.hpp"
@@ -21,6 +22,8 @@ constexpr uint64_t pids_for_slurmstepds = 128;
 // Slurm's other threads wait meanwhile, and Slurm has deadlines of its own.
 constexpr uint32_t freeze_timeout_ms = 5'000;
 constexpr uint32_t kill_timeout_ms = 1'000;
+// Slurm's pipes, and the files that are kept open for sampling.
+constexpr uint64_t descriptors_for_a_task = 16;
 
 // slurmstepd takes on the job's umask, which would hide the task groups from exporters.
 class UsualUmask {
@@ -48,6 +51,7 @@ void stop_processes(cgp_group *group) {
 
 Step::Step(const Node &node, StepInfo info)
     : node_(node), info_(std::move(info)), job_meter_(info_.gatherer, node.options) {
+    cgp::reserve_descriptors(descriptors_for_a_task * info_.node_tasks);
     // The slurmstepd of a requeued job's last run may still be clearing up, and the kernel's wait
     // for a lock takes no timeout.
     const cgp::Deadline deadline(60'000);

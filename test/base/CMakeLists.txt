@@ -1,1 +1,2 @@
-cgp_add_catch_program(base_tests SOURCES files.cpp json.cpp subprocess.cpp LIBRARIES cgp_base)
+cgp_add_catch_program(base_tests SOURCES descriptors.cpp files.cpp json.cpp subprocess.cpp
+  LIBRARIES cgp_base)

@@ -1,7 +1,10 @@
 #include "base/fd.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 namespace cgp {
@@ -72,6 +75,17 @@ int write_to_end(int fd, std::string_view text) {
         text.remove_prefix(count < 0 ? 0 : static_cast<size_t>(count));
     }
     return 0;
+}
+
+void reserve_descriptors(uint64_t count) {
+    // Up to here the table doubles once at most.
+    constexpr uint64_t few = 128;
+    rlimit limit{};
+    if (count <= few || ::getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return;
+    const Fd any(::open("/", O_PATH | O_CLOEXEC));
+    const Fd last(::fcntl(any.get(), F_DUPFD_CLOEXEC,
+                          static_cast<int>(std::min<uint64_t>(count, limit.rlim_cur) - 1)));
 }
 
 bool means_gone(int number) {

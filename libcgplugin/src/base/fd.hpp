@@ -1,6 +1,7 @@
 // An owned file descriptor, and reads and writes on one.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -39,6 +40,10 @@ int read_record(int fd, std::string &text);
 // One write, for a file that takes each write as a whole command. Async-signal-safe.
 int write_once(int fd, std::string_view text);
 int write_to_end(int fd, std::string_view text);
+
+// Makes room for that many at once. With threads, each doubling of the kernel's table waits for an
+// RCU grace period.
+void reserve_descriptors(uint64_t count);
 
 // Whether an errno says that the file is not there, or that what it described has gone.
 bool means_gone(int number);
