@@ -15,6 +15,7 @@
 #include <utility>
 
 using namespace adapter;
+using faults::attempt;
 using faults::fail_each;
 using faults::Kind;
 
@@ -142,17 +143,6 @@ struct Node {
     Devices devices = denying({"/dev/zero"});
     cgp_group_options confined = options<cgp_group_options>();
     Kind kind = GENERATE(Kind::system_calls, Kind::allocations);
-
-    // Makes a call that is allowed to fail, and frees its error.
-    template <class Function, class... Arguments>
-    static int attempt(Function function, Arguments... arguments) {
-        cgp_error *error = nullptr;
-        const int result = function(arguments..., &error);
-        if ((result == CGP_OK) != (error == nullptr) || cgp_error_code(error) != result)
-            std::abort();
-        cgp_error_free(error);
-        return result;
-    }
 };
 
 } // namespace

@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <cstdlib>
+#include <iostream>
 #include <sched.h>
 #include <sys/wait.h>
 #include <utility>
@@ -54,6 +55,8 @@ int with_failing_call(const Trial &trial, size_t index, int error) {
         return finished | (result != 0 ? failed : 0);
     };
     const trace::Result result = trace::run(traced, trace::Fault{index, error});
+    if (error == 0 && result.injected)
+        return finished | failed | injected;
     REQUIRE(WIFEXITED(result.status));
     return WEXITSTATUS(result.status) | (result.injected ? injected : 0);
 }
@@ -76,18 +79,21 @@ void fail_each(Kind kind, const Trial &trial) {
     REQUIRE(::sched_setaffinity(0, sizeof first_cpu, &first_cpu) == 0);
     size_t refused = 0;
     for (size_t index = 0;; ++index) {
-        const int error = errors.at((index + Catch::getSeed()) % errors.size());
-        INFO((kind == Kind::system_calls ? "system call " : "allocation ")
+        const int error =
+            kind == Kind::deaths ? 0 : errors.at((index + Catch::getSeed()) % errors.size());
+        INFO((kind != Kind::allocations ? "system call " : "allocation ")
              << index << ", errno " << error);
         trial.prepare();
-        const int status = kind == Kind::system_calls ? with_failing_call(trial, index, error)
-                                                      : with_failing_allocation(trial, index);
+        const int status = kind != Kind::allocations ? with_failing_call(trial, index, error)
+                                                     : with_failing_allocation(trial, index);
         REQUIRE((status & ~(failed | injected)) == finished);
         trial.verify((status & failed) == 0);
         if ((status & injected) == 0) {
             REQUIRE((status & failed) == 0);
             // A call may need no memory at all.
             REQUIRE((refused > 0 || (index == 0 && kind == Kind::allocations)));
+            std::cout << index << " faults, of which " << refused << " gave an error\n"
+                      << std::flush;
             return;
         }
         refused += (status & failed) != 0 ? 1 : 0;

@@ -1,11 +1,15 @@
 // Makes each system call, or each allocation, of one library call fail in turn.
 #pragma once
 
+#include <cgplugin/cgplugin.h>
+
+#include <cstdlib>
 #include <functional>
 
 namespace faults {
 
-enum class Kind { system_calls, allocations };
+// With `deaths`, the caller is killed at each system call.
+enum class Kind { system_calls, allocations, deaths };
 
 struct Trial {
     std::function<void()> prepare;
@@ -17,5 +21,16 @@ struct Trial {
 
 // Ends with a run in which nothing fails.
 void fail_each(Kind kind, const Trial &trial);
+
+// Makes a call that is allowed to fail, and frees its error.
+template <class Function, class... Arguments>
+int attempt(Function function, Arguments... arguments) {
+    cgp_error *error = nullptr;
+    const int result = function(arguments..., &error);
+    if ((result == CGP_OK) != (error == nullptr) || cgp_error_code(error) != result)
+        std::abort();
+    cgp_error_free(error);
+    return result;
+}
 
 } // namespace faults

@@ -7,7 +7,7 @@ set(parsers
   adapters/gridengine/qmaster.cpp adapters/gridengine/settings.cpp adapters/gridengine/spool.cpp
   adapters/pam/connection.cpp adapters/pam/options.cpp
   adapters/pbs/events/message.cpp adapters/pbs/events/record.cpp adapters/pbs/events/state.cpp
-  adapters/pbs/tool/backup.cpp adapters/pbs/tool/qmgr.cpp
+  adapters/pbs/events/vnodes_file.cpp adapters/pbs/tool/backup.cpp adapters/pbs/tool/qmgr.cpp
   libcgplugin/src/gpu_program/amd_meter.cpp libcgplugin/src/gpu_program/attribution.cpp
   libcgplugin/src/gpu_program/reading.cpp)
 list(TRANSFORM parsers PREPEND ${PROJECT_SOURCE_DIR}/)

@@ -8,6 +8,7 @@
 #include "cli/limit_flags.hpp"
 #include "cli/signals.hpp"
 #include "common/proc.hpp"
+#include "common/record/census.hpp"
 #include "common/schedulers/gpu_variables.hpp"
 #include "common/schedulers/pbs_mom.hpp"
 #include "common/schedulers/slurmstepd.hpp"
@@ -22,6 +23,7 @@
 #include "pam/options.hpp"
 #include "pbs/events/record.hpp"
 #include "pbs/events/state.hpp"
+#include "pbs/events/vnodes_file.hpp"
 #include "pbs/rules/config.hpp"
 #include "pbs/rules/exec_vnode.hpp"
 #include "pbs/tool/backup.hpp"
@@ -77,6 +79,15 @@ void pbs_files(std::string_view input) {
     require(pbs::current_vntype(event).find('\n') == std::string::npos);
 }
 
+void pbs_vnodes(std::string_view input) {
+    const pbs::Event event{.mom_home = "."};
+    boost::filesystem::create_directories(pbs::data_directory(event));
+    write_file(pbs::data_directory(event) + "/cgplugin.vnodes", input);
+    const std::vector<pbs::Vnode> vnodes = pbs::load_vnodes(event);
+    pbs::save_vnodes(event, vnodes);
+    require(pbs::load_vnodes(event).size() == vnodes.size());
+}
+
 void cli_files(std::string_view input) {
     // Without a slash, an include line stays in the fuzzer's own folder.
     const std::string path = file_holding(boost::replace_all_copy(std::string(input), "/", "_"));
@@ -123,6 +134,7 @@ void pam_words(std::string_view input) {
 // What /proc says of a process, which chooses its own name.
 void process_status(std::string_view input) {
     require(adapter::status_field(std::string(input), "Uid").size() <= 32);
+    adapter::record::parse_process(std::string(input), input, input);
 }
 
 void cli_signal(std::string_view input) try {
@@ -230,6 +242,9 @@ std::vector<Target> adapter_targets() {
          R"("config": "{}", "script": "import pbs"})",
          pbs_backup},
         {"pbs-files", "compute\nalarm=90\nPBS_EXEC=/opt/pbs\n", pbs_files},
+        {"pbs-vnodes",
+         R"([{"name":"n1[0]","node":0,"ncpus":2,"mem":4,"vmem":4,"hpmem":0,"ngpus":1}])",
+         pbs_vnodes},
         {"cli-files",
          "CgroupPlugin=autodetect # note\nInclude other\naccount [a=b c=d] pam_slurm_adopt.so x\n"
          "@include other\n\"12.srv\", 13_[1-4]\n",
@@ -240,7 +255,10 @@ std::vector<Target> adapter_targets() {
          "substate: 0x2a (42)\nsvrflgs: 0x1 (1)\neuser = a\nCUDA_VISIBLE_DEVICES=0\nPBS_HOME=/a\n",
          login_texts},
         {"pam-words", "exempt=\"wheel,adm\"\nfe80::1%eth0 5000 ::1 22", pam_words},
-        {"process-status", "Name:\ta\nState:\tR (running)\nUid:\t1\t1\n", process_status},
+        {"process-status",
+         "Name:\ta\nState:\tR (running)\nUid:\t1\t1\nVmHWM:\t9 kB\nrchar: 5\n"
+         "7 (a) b) S 1 7 7 0 -1 64 1 2 3 4 5 6 7 8 20\n",
+         process_status},
         {"cli-signal", "SIGTERM", cli_signal},
         {"plugin-file", smallest_plugin(), plugin_file},
         {"adapter-state",

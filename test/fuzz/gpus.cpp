@@ -1,4 +1,5 @@
 // The way of a GPU's figures: from its driver's files, through the sampler, to the library.
+#include "gpu/registry.hpp"
 #include "gpu_program/attribution.hpp"
 #include "gpu_program/meter.hpp"
 #include "targets.hpp"
@@ -34,6 +35,10 @@ void usage(std::string_view input) {
     gpu::Usage::parse(input).report(3000000, {{"c 195:0 rwm", 1}}, stats);
 }
 
+void request(std::string_view input) {
+    gpu::Request::parse(input);
+}
+
 void readings(std::string_view input) {
     gpu::Accounts accounts{{"job",
                             {.request = {.directory = "/sys/fs/cgroup/job",
@@ -58,6 +63,10 @@ std::vector<Target> gpu_targets() {
              R"("clients":[{"pid":7,"cgroups":"0::/job\n","memory":4,"work":1},)"
              R"({"pid":8,"cgroups":"0::/\n","work":3}]}])",
              readings},
+            {"gpu-request",
+             R"({"directory":"/sys/fs/cgroup/job","inode":7,"v2":true,"controllers":1,)"
+             R"("path":"/job","granted":[{"name":"GPU-1","usec":1}]})",
+             request},
             {"gpu-usage",
              R"({"memory_peak":4,"gpus":[{"id":"GPU-1","model":"m","minor":"0","address":"a",)"
              R"("since":1,"until":2000000,"idle_usec":0,"percent":5,"memory":4,"memory_peak":4,)"

@@ -9,6 +9,15 @@
 
 inline const std::string probe_home = "/sys/fs/bpf/cgplugin";
 
+// Device filters are programs, and so is the probe.
+inline int bpf_objects() {
+    int count = 0;
+    for (const auto next : {bpf_prog_get_next_id, bpf_map_get_next_id})
+        for (uint32_t id = 0; next(id, &id) == 0;)
+            count++;
+    return count;
+}
+
 // The table of groups, as another release of the library would see it.
 class ProbeTable {
 public:

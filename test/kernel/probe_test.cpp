@@ -4,6 +4,7 @@
 
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <sys/xattr.h>
@@ -29,6 +30,11 @@ void check_bound(const Job &job, uint64_t at_least) {
 void let_go() {
     const Area area;
     const Context passing(in(area));
+}
+
+bool had_a_child() {
+    rusage usage{};
+    return getrusage(RUSAGE_CHILDREN, &usage) == 0 && usage.ru_minflt > 0;
 }
 
 } // namespace
@@ -89,12 +95,20 @@ TEST_CASE("an unload leaves the host no child, and no process", "[probe]") {
     }
     SECTION("it is not") {
         const Process other = home.start("pause");
-        CHECK(host(nothing, nothing) == silence);
+        CHECK(host(nothing, [] { expect(had_a_child(), "it has waited itself"); }) == silence);
         CHECK(host([] { prctl(PR_SET_CHILD_SUBREAPER, 1); }, nothing) == silence);
         CHECK(host([] { expect_system(unshare(CLONE_NEWPID) == 0, "unshare"); },
                    [] { expect(in_child([] {}) == silence, "its new PID namespace has ended"); }) ==
               silence);
         CHECK(eventually([&] { return home.pids().size() == 1; }));
+    }
+    SECTION("it is left alone just then, and makes its cgroup a root") {
+        const Process other = home.start("pause");
+        const auto take_over = [&] {
+            kill(other.pid(), SIGKILL);
+            const Context own(rooted(CGP_ROOT_SELF, CGP_CONTEXT_TEMPORARY));
+        };
+        CHECK(host(nothing, take_over) == silence);
     }
 }
 

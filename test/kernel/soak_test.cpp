@@ -14,15 +14,6 @@ namespace {
 
 using adapter::Accelerators, adapter::Ledger, adapter::Placement, adapter::Request, adapter::Sweep;
 
-// Device filters are programs, and so is the probe.
-int bpf_objects() {
-    int count = 0;
-    for (const auto next : {bpf_prog_get_next_id, bpf_map_get_next_id})
-        for (uint32_t id = 0; next(id, &id) == 0;)
-            count++;
-    return count;
-}
-
 size_t probe_entries() {
     return exists(probe_home + "/groups") ? ProbeTable().size() : 0;
 }

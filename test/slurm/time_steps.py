@@ -15,7 +15,8 @@ from site_files import NO_CGROUPS, RECORDS, Site
 
 RECORD = {"record_file": str(RECORDS)}
 # task/affinity keeps the tasks on the job's one CPU, as the others' cpusets do.
-SITES = {"no cgroups": Site(ours=False, slurm=NO_CGROUPS | {"TaskPlugin": "task/affinity"}),
+FLOOR = NO_CGROUPS | {"TaskPlugin": "task/affinity", "JobAcctGatherType": "jobacct_gather/none"}
+SITES = {"no cgroups": Site(ours=False, slurm=FLOOR),
          "ours": Site(options=RECORD), "stock": Site(ours=False),
          "no probe": Site(options={**RECORD, "memory_probe": False})}
 # By the number of tasks: the steps of a round, and the goal against stock.

@@ -25,6 +25,12 @@ bool can_fail(long call) {
     return std::find(never.begin(), never.end(), call) == never.end();
 }
 
+// The kernel's BTF takes a thousand reads, of which the first few stand for all.
+bool amid_long_read(const std::vector<long> &calls) {
+    constexpr size_t few = 4;
+    return calls.size() >= few && std::count(calls.end() - few, calls.end(), SYS_read) == few;
+}
+
 // A sanitizer maps memory, asks for its signal stack, and probes addresses by writing to a pipe. It
 // survives none of them failing.
 bool made_by_sanitizer([[maybe_unused]] const std::vector<long> &calls) {
@@ -46,6 +52,12 @@ void check(long result) {
     ::ptrace(PTRACE_TRACEME, 0, nullptr, nullptr);
     ::kill(::getpid(), SIGSTOP);
     ::_exit(work());
+}
+
+Result killed(pid_t child, Result result) {
+    ::kill(child, SIGKILL);
+    check(::waitpid(child, &result.status, 0));
+    return result;
 }
 
 } // namespace
@@ -90,12 +102,14 @@ Result run(const std::function<int()> &work, std::optional<Fault> fault) {
             inside = call == begin_marker;
         } else if (entering && inside) {
             result.calls.push_back(call);
-            if (fault && can_fail(call) && !made_by_sanitizer(result.calls) &&
-                fallible++ == fault->index) {
+            if (fault && can_fail(call) && !amid_long_read(result.calls) &&
+                !made_by_sanitizer(result.calls) && fallible++ == fault->index) {
                 registers.orig_rax = -1; // the kernel skips it
                 check(::ptrace(PTRACE_SETREGS, child, nullptr, &registers));
                 error = fault->error;
                 result.injected = true;
+                if (error == 0)
+                    return killed(child, std::move(result));
             }
         }
         entering = !entering;

@@ -9,7 +9,7 @@ namespace trace {
 
 struct Fault {
     size_t index; // among the calls that can fail
-    int error;
+    int error;    // 0 for SIGKILL instead
 };
 
 struct Result {

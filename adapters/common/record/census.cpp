@@ -29,8 +29,7 @@ uint64_t runnable_threads(int32_t pid, const std::string &status) {
     });
 }
 
-void add_io(Census &census, int32_t pid) {
-    const std::string io = process_file(pid, "io");
+void add_io(Census &census, std::string_view io) {
     const auto count = [&](const char *key) { return cgp::field(io, key).value_or(0); };
     census.cached_read_bytes += cgp::minus(count("rchar:"), count("read_bytes:"));
     census.written_bytes += count("write_bytes:");
@@ -38,25 +37,8 @@ void add_io(Census &census, int32_t pid) {
 
 Process read_process(int32_t pid) {
     const std::string status = process_file(pid, "status");
-    Process process{.parent = static_cast<int32_t>(
-                        cgp::whole_number(status_field(status, "PPid")).value_or(0))};
-    Census &own = process.own;
-    own.runnable = runnable_threads(pid, status);
-    own.mapped_bytes = bytes_in(status, "RssFile");
-    own.process_peak_bytes = bytes_in(status, "VmHWM");
-    own.swapped_bytes = bytes_in(status, "VmSwap");
-    own.stopped = status_field(status, "State") == "T";
-    own.runtimes =
-        status.starts_with("Name:\tjava\n") || status.starts_with("Name:\tdotnet\n") ? 1 : 0;
-    own.launchers = status.starts_with("Name:\tsrun\n") ? 1 : 0;
-    add_io(own, pid);
-
-    // After the name, fields 12 to 15 are utime, stime, cutime and cstime.
-    const std::string stat = process_file(pid, "stat");
-    const auto fields = cgp::split(std::string_view(stat).substr(stat.rfind(')') + 1));
-    for (size_t field = 11; field < std::min<size_t>(fields.size(), 15); ++field)
-        own.cpu_usec += cgp::whole_number(fields[field]).value_or(0) * 1'000'000 /
-                        static_cast<uint64_t>(sysconf(_SC_CLK_TCK));
+    Process process = parse_process(status, process_file(pid, "stat"), process_file(pid, "io"));
+    process.own.runnable = runnable_threads(pid, status);
     return process;
 }
 
@@ -71,6 +53,27 @@ uint64_t usec_of(const timeval &time) {
 }
 
 } // namespace
+
+Process parse_process(const std::string &status, std::string_view stat, std::string_view io) {
+    Process process{.parent = static_cast<int32_t>(
+                        cgp::whole_number(status_field(status, "PPid")).value_or(0))};
+    Census &own = process.own;
+    own.mapped_bytes = bytes_in(status, "RssFile");
+    own.process_peak_bytes = bytes_in(status, "VmHWM");
+    own.swapped_bytes = bytes_in(status, "VmSwap");
+    own.stopped = status_field(status, "State") == "T";
+    own.runtimes =
+        status.starts_with("Name:\tjava\n") || status.starts_with("Name:\tdotnet\n") ? 1 : 0;
+    own.launchers = status.starts_with("Name:\tsrun\n") ? 1 : 0;
+    add_io(own, io);
+
+    // After the name, fields 12 to 15 are utime, stime, cutime and cstime.
+    const auto fields = cgp::split(stat.substr(stat.rfind(')') + 1));
+    for (size_t field = 11; field < std::min<size_t>(fields.size(), 15); ++field)
+        own.cpu_usec += cgp::whole_number(fields[field]).value_or(0) * 1'000'000 /
+                        static_cast<uint64_t>(sysconf(_SC_CLK_TCK));
+    return process;
+}
 
 Census CensusTaker::take(cgp_group *group) {
     std::map<int32_t, Process> live;
@@ -121,7 +124,7 @@ Census census_of_children() {
     getrusage(RUSAGE_CHILDREN, &children);
     Census census{.process_peak_bytes = static_cast<uint64_t>(children.ru_maxrss) * 1024,
                   .cpu_usec = usec_of(children.ru_utime) + usec_of(children.ru_stime)};
-    add_io(census, getpid());
+    add_io(census, process_file(getpid(), "io"));
     return census;
 }
 

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <ctime>
 #include <map>
+#include <string>
 
 namespace adapter::record {
 
@@ -28,6 +29,9 @@ struct Process {
     int32_t parent = 0;
     Census own;
 };
+
+// From these files of /proc/PID. Its runnable threads are not counted.
+Process parse_process(const std::string &status, std::string_view stat, std::string_view io);
 
 class CensusTaker {
 public:

@@ -36,6 +36,19 @@ struct Socket {
 
 } // namespace
 
+Request Request::parse(std::string_view text) {
+    const json::Value top = json::parse(text, "a request to count GPUs");
+    Request found{.directory = top.at("directory").string(),
+                  .inode = top.at("inode").unsigned_integer(),
+                  .mount = {.v2 = top.at("v2").boolean(),
+                            .controllers = static_cast<uint32_t>(
+                                top.at("controllers").unsigned_integer(UINT32_MAX))},
+                  .path = top.at("path").string()};
+    for (const json::Value &grant : top.at("granted").items())
+        found.granted.emplace(grant.at("name").string(), grant.at("usec").unsigned_integer());
+    return found;
+}
+
 Registry::Registry(uid_t user)
     : directory_(user == 0 ? "/run/cgplugin-gpu" : fmt::format("/run/user/{}/cgplugin-gpu", user)),
       lock_("cgplugin-gpu", std::string(parent_of(directory_))) {}
@@ -74,19 +87,8 @@ std::vector<std::string> Registry::keys() const {
 
 std::optional<Request> Registry::request(const std::string &key) const {
     const auto text = read_file(file(key, request_suffix));
-    if (!text)
-        return std::nullopt;
     try {
-        const json::Value top = json::parse(*text, key);
-        Request found{.directory = top.at("directory").string(),
-                      .inode = top.at("inode").unsigned_integer(),
-                      .mount = {.v2 = top.at("v2").boolean(),
-                                .controllers = static_cast<uint32_t>(
-                                    top.at("controllers").unsigned_integer(UINT32_MAX))},
-                      .path = top.at("path").string()};
-        for (const json::Value &grant : top.at("granted").items())
-            found.granted.emplace(grant.at("name").string(), grant.at("usec").unsigned_integer());
-        return found;
+        return text ? std::optional(Request::parse(*text)) : std::nullopt;
     } catch (const Error &) {
         return std::nullopt;
     }

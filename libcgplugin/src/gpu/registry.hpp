@@ -19,6 +19,8 @@ struct Request {
     std::string path; // as in /proc/PID/cgroup
     // Ids, and devices as DeviceRule spells them, each with when it was granted.
     std::map<std::string, uint64_t> granted;
+
+    static Request parse(std::string_view text);
 };
 
 class Registry {

@@ -45,11 +45,16 @@ std::optional<Process> parse_process(std::string_view text) {
     const auto fields = split(text.substr(close + 1));
     if (fields.size() < 22)
         return std::nullopt;
+    // The kernel's PF_EXITING and PF_FORKNOEXEC.
+    constexpr uint64_t exiting = 0x4;
     constexpr uint64_t forked_without_exec = 0x40;
-    return Process{std::string(text.substr(open + 1, close - open - 1)), fields[0][0],
-                   parse_number(fields[21]).value_or(0),
-                   (parse_number(fields[6]).value_or(0) & forked_without_exec) == 0,
-                   parse_number(fields[17]).value_or(1)};
+    const uint64_t flags = parse_number(fields[6]).value_or(0);
+    return Process{.name = std::string(text.substr(open + 1, close - open - 1)),
+                   .state = fields[0][0],
+                   .resident_pages = parse_number(fields[21]).value_or(0),
+                   .executed = (flags & forked_without_exec) == 0,
+                   .threads = parse_number(fields[17]).value_or(1),
+                   .exiting = (flags & exiting) != 0};
 }
 
 std::vector<std::string_view> proc_field(std::string_view text, std::string_view key) {

@@ -15,6 +15,7 @@ struct Process {
     uint64_t resident_pages = 0;
     bool executed = false; // since its fork
     uint64_t threads = 1;  // an ended main thread counts
+    bool exiting = false;
 };
 
 // From the text of /proc/PID/stat.

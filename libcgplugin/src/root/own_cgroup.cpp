@@ -19,12 +19,13 @@ std::string own_scope_name() {
 
 bool may_leave_process() {
     const std::string own = own_cgroups();
-    // systemd removes a scope only once it is empty.
-    if (own.find("/" + own_scope_name()) != std::string::npos)
-        return true;
+    const std::string scope = "/" + own_scope_name();
     const std::vector<Mount> mounts = cgroup_mounts();
     return std::ranges::all_of(one_per_hierarchy(mounts), [&](const Mount &kind) {
         const std::string path(membership(own, kind).value_or("/"));
+        // systemd removes a scope only once it is empty.
+        if (path.find(scope) != std::string::npos)
+            return true;
         const Mount &mount = mount_showing(mounts, kind, path);
         const DirPtr dir = Dir::open(join(mount.point, below(path, mount.root)));
         return dir && (version_of(kind).subtree.is_top(*dir) ||

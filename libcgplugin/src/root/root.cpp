@@ -27,6 +27,20 @@ void check_usable(const Hierarchy &hierarchy) {
     hierarchy.version().subtree.check_domain(*hierarchy.dir);
 }
 
+// One that is exiting cannot be moved, and may take a moment, as that which detaches the probe
+// does.
+std::vector<int32_t> lasting_processes(const Hierarchy &hierarchy) {
+    const auto exiting = [](int32_t pid) {
+        return pid > 0 && pid != ::getpid() &&
+               read_process(pid).value_or(Process{.exiting = true}).exiting;
+    };
+    for (Deadline deadline(1000);;) {
+        std::vector<int32_t> pids = hierarchy.version().core.pids(*hierarchy.dir);
+        if (std::ranges::none_of(pids, exiting) || !deadline.pause())
+            return pids;
+    }
+}
+
 } // namespace
 
 Root::Root(const Settings &settings)
@@ -211,10 +225,13 @@ DirPtr Root::make_path(const Mount &mount, std::string_view relative, Make make)
                                    wanted_ & version.subtree.available(*dir) &
                                        ~version.subtree.enabled(*dir, nullptr),
                                    settings_.required);
+        // Nothing may fail between making it and noting that.
+        std::string path = join(dir->path(), name);
+        made_.reserve(made_.size() + 1);
         const DirPtr made = create && !dir->has(name.c_str()) ? dir->make(name) : nullptr;
         ours = made != nullptr;
         if (ours)
-            made_.push_back(made->path());
+            made_.push_back(std::move(path));
         dir = ours ? made : dir->find(name);
         const bool for_unit = make == Make::unit_path && !is_unified;
         const bool temporary = settings_.has(CGP_CONTEXT_TEMPORARY);
@@ -233,7 +250,7 @@ void Root::vacate(const Hierarchy &hierarchy, bool all_are_ours) {
     const Subtree &subtree = hierarchy.version().subtree;
     if (!subtree.needs_leaf(hierarchy.controllers) || subtree.is_top(*hierarchy.dir))
         return;
-    std::vector<int32_t> pids = hierarchy.version().core.pids(*hierarchy.dir);
+    std::vector<int32_t> pids = lasting_processes(hierarchy);
     if (pids.empty())
         return;
     std::erase(pids, owner_);
