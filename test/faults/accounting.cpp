@@ -2,6 +2,7 @@
 #include "inject.hpp"
 #include "kernel/machine.hpp"
 
+#include <array>
 #include <sys/mman.h>
 
 using faults::Kind;

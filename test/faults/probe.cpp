@@ -4,6 +4,7 @@
 #include "kernel/probe_table.hpp"
 
 #include <optional>
+#include <utility>
 
 using faults::Kind;
 
