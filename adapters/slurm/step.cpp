@@ -51,7 +51,6 @@ void stop_processes(cgp_group *group) {
 
 Step::Step(const Node &node, StepInfo info)
     : node_(node), info_(std::move(info)), job_meter_(info_.gatherer, node.options) {
-    cgp::reserve_descriptors(descriptors_for_a_task * info_.node_tasks);
     // The slurmstepd of a requeued job's last run may still be clearing up, and the kernel's wait
     // for a lock takes no timeout.
     const cgp::Deadline deadline(60'000);
@@ -68,6 +67,8 @@ Step::Step(const Node &node, StepInfo info)
         end();
         throw;
     }
+    // After slurmstepd's move, which spares itself a wait by closely following its last.
+    cgp::reserve_descriptors(descriptors_for_a_task * info_.node_tasks);
 }
 
 bool Step::try_to_lock() {
