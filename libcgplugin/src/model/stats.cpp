@@ -6,12 +6,6 @@ const char *stat_name(uint32_t key) {
     return key >= 1 && key <= Stats::last_key ? stat_table[key - 1].name : nullptr;
 }
 
-Selection::Selection(uint32_t kinds) : kinds_(kinds) {
-    for (const StatRow &row : stat_table)
-        if (has_kind(row.kind))
-            keys_[row.key] = true;
-}
-
 Selection::Selection(std::span<const uint32_t> keys) {
     for (const uint32_t key : keys) {
         if (stat_name(key) != nullptr) {

@@ -23,11 +23,11 @@ const char *quality_name(uint32_t quality);
 class Selection {
 public:
     // NOLINTNEXTLINE(*-explicit-*): most callers name CGP_SAMPLE_* alone
-    Selection(uint32_t kinds);
+    Selection(uint32_t kinds) : kinds_(kinds) { keys_.set(); }
     // Of CGP_STAT_*, without those that are not known.
     explicit Selection(std::span<const uint32_t> keys);
 
-    bool has(uint32_t key) const { return keys_[key]; }
+    bool has(uint32_t key) const { return keys_[key] && has_kind(stat_table[key - 1].kind); }
     bool has_kind(uint32_t kinds) const { return (kinds_ & kinds) != 0; }
 
 private:
