@@ -25,6 +25,6 @@ TEST_CASE("A root that meets a fault has all its controllers, or leaves nothing"
                                  // What a close could not remove, the next one does.
                                  if (succeeded)
                                      const Context next(settings);
-                                 REQUIRE(area.content() == Names{});
+                                 REQUIRE_THAT(area.content(), Catch::Matchers::Equals(Names{}));
                              }});
 }
