@@ -54,7 +54,7 @@ int with_failing_call(const Trial &trial, size_t index, int error) {
         trace::end();
         return finished | (result != 0 ? failed : 0);
     };
-    const trace::Result result = trace::run(traced, trace::Fault{index, error});
+    const trace::Result result = trace::run(traced, trace::Fault{index, error, trial.reads_btf});
     if (error == 0 && result.injected)
         return finished | failed | injected;
     REQUIRE(WIFEXITED(result.status));

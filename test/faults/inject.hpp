@@ -17,6 +17,7 @@ struct Trial {
     std::function<int()> act;
     // Judges the state that the call left, and removes it.
     std::function<void(bool succeeded)> verify;
+    bool reads_btf = false; // which takes a thousand reads
 };
 
 // Ends with a run in which nothing fails.

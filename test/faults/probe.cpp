@@ -10,8 +10,6 @@ using faults::Kind;
 
 namespace {
 
-constexpr uint32_t own_peak = CGP_STAT_MEMORY_OWN_PEAK_BYTES;
-
 struct Node {
     Node() {
         need_probe();
@@ -54,10 +52,12 @@ TEST_CASE_METHOD(Node, "A load that meets a fault gives no wrong peak, and leave
         root.reset();
         require_nothing_left();
     };
-    faults::fail_each(
-        kind,
-        {[&] { root = Context(settings).root(); },
-         [&] { return faults::attempt(cgp_group_create, *root, "job", nullptr, &made); }, verify});
+    const auto prepare = [&] { root = Context(settings).root(); };
+    const auto create = [&] {
+        return faults::attempt(cgp_group_create, *root, "job", nullptr, &made);
+    };
+    faults::fail_each(kind,
+                      {.prepare = prepare, .act = create, .verify = verify, .reads_btf = true});
 }
 
 TEST_CASE_METHOD(Node, "An unload that meets a fault spoils no later job, and is finished later",

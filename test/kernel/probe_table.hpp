@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 inline const std::string probe_home = "/sys/fs/bpf/cgplugin";
+constexpr uint32_t own_peak = CGP_STAT_MEMORY_OWN_PEAK_BYTES;
 
 // Device filters are programs, and so is the probe.
 inline int bpf_objects() {

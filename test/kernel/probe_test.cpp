@@ -11,8 +11,6 @@
 
 namespace {
 
-constexpr uint32_t own_peak = CGP_STAT_MEMORY_OWN_PEAK_BYTES;
-
 cgp_context_options in(const Area &area, uint32_t flags = 0) {
     return rooted_at(area.path(), flags | CGP_CONTEXT_CREATE | CGP_CONTEXT_ENABLE_ANCESTORS);
 }

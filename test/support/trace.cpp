@@ -25,7 +25,6 @@ bool can_fail(long call) {
     return std::find(never.begin(), never.end(), call) == never.end();
 }
 
-// The kernel's BTF takes a thousand reads, of which the first few stand for all.
 bool amid_long_read(const std::vector<long> &calls) {
     constexpr size_t few = 4;
     return calls.size() >= few && std::count(calls.end() - few, calls.end(), SYS_read) == few;
@@ -102,7 +101,8 @@ Result run(const std::function<int()> &work, std::optional<Fault> fault) {
             inside = call == begin_marker;
         } else if (entering && inside) {
             result.calls.push_back(call);
-            if (fault && can_fail(call) && !amid_long_read(result.calls) &&
+            if (fault && can_fail(call) &&
+                !(fault->spares_long_reads && amid_long_read(result.calls)) &&
                 !made_by_sanitizer(result.calls) && fallible++ == fault->index) {
                 registers.orig_rax = -1; // the kernel skips it
                 check(::ptrace(PTRACE_SETREGS, child, nullptr, &registers));

@@ -23,9 +23,8 @@ void move_to_top(const Mount &mount) {
     if (failure == EBUSY) {
         const std::string init = read_cgroups(1).value_or("");
         const std::string_view path = membership(init, mount).value_or(mount.root);
-        if (const DirPtr dir = within(path, mount.root)
-                                   ? top->find(std::string(below(path, mount.root)))
-                                   : nullptr)
+        if (const DirPtr dir =
+                within(path, mount.root) ? Dir::open(mount.directory_of(path)) : nullptr)
             failure = try_move(0, *dir);
     }
     // No job is put into a hierarchy that is read-only.

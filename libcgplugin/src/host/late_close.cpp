@@ -2,7 +2,6 @@
 
 #include "base/fork.hpp"
 #include "host/child.hpp"
-#include "host/process.hpp"
 
 #include <sys/socket.h>
 #include <unistd.h>
@@ -23,7 +22,7 @@ namespace {
 } // namespace
 
 void close_without_waiting(std::vector<Fd> files) {
-    if (files.empty() || !init_reaps_orphans())
+    if (files.empty())
         return;
     const auto [ours, theirs] = child_channel();
     std::vector<int> held{theirs.get()};

@@ -30,6 +30,10 @@ std::string unescape(std::string_view text) {
 
 } // namespace
 
+std::string Mount::directory_of(std::string_view cgroup) const {
+    return join(point, below(cgroup, root));
+}
+
 std::vector<Mount> parse_mounts(std::string_view mountinfo) {
     std::vector<Mount> mounts;
     for (const auto line : split(mountinfo, "\n")) {

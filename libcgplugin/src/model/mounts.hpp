@@ -25,6 +25,8 @@ struct Mount {
     bool managed_by_systemd() const { return v2 || (controllers & systemd_manages_on_v1) != 0; }
     // Whether systemd tells by it which unit a process belongs to.
     bool tracks_units() const { return v2 || (controllers & CGP_CONTROLLER_SYSTEMD) != 0; }
+    // The cgroup must lie within `root`.
+    std::string directory_of(std::string_view cgroup) const;
 };
 
 // The visible cgroup mounts in /proc/PID/mountinfo that hold a known controller.

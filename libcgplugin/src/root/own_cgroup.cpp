@@ -18,6 +18,8 @@ std::string own_scope_name() {
 }
 
 bool may_leave_process() {
+    if (!init_reaps_orphans())
+        return false;
     const std::string own = own_cgroups();
     const std::string scope = "/" + own_scope_name();
     const std::vector<Mount> mounts = cgroup_mounts();
@@ -26,8 +28,7 @@ bool may_leave_process() {
         // systemd removes a scope only once it is empty.
         if (path.find(scope) != std::string::npos)
             return true;
-        const Mount &mount = mount_showing(mounts, kind, path);
-        const DirPtr dir = Dir::open(join(mount.point, below(path, mount.root)));
+        const DirPtr dir = Dir::open(mount_showing(mounts, kind, path).directory_of(path));
         return dir && (version_of(kind).subtree.is_top(*dir) ||
                        version_of(kind).core.pids(*dir).size() > 1);
     });

@@ -7,7 +7,7 @@ namespace cgp {
 
 // The scope that an automatic root makes for the caller.
 std::string own_scope_name();
-// Whether a process may stay there for a moment without harm. Where the caller is alone, that
+// Whether an orphan may stay there for a moment without harm. Where the caller is alone, that
 // cgroup may be removed as it ends, or become its next root.
 bool may_leave_process();
 

@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <unistd.h>
 
 namespace cgp {
@@ -27,16 +28,24 @@ void check_usable(const Hierarchy &hierarchy) {
     hierarchy.version().subtree.check_domain(*hierarchy.dir);
 }
 
+bool is_exiting(int32_t pid) {
+    if (pid <= 0)
+        return false;
+    const auto process = read_process(pid);
+    // With hidepid, /proc also lacks the processes of other users.
+    return process ? process->exiting : ::kill(pid, 0) != 0 && errno == ESRCH;
+}
+
 // One that is exiting cannot be moved, and may take a moment, as that which detaches the probe
-// does.
-std::vector<int32_t> lasting_processes(const Hierarchy &hierarchy) {
-    const auto exiting = [](int32_t pid) {
-        return pid > 0 && pid != ::getpid() &&
-               read_process(pid).value_or(Process{.exiting = true}).exiting;
-    };
+// does. Where others may not be moved, one that stays settles the matter.
+std::vector<int32_t> lasting_processes(const Hierarchy &hierarchy, bool all_are_ours) {
     for (Deadline deadline(1000);;) {
         std::vector<int32_t> pids = hierarchy.version().core.pids(*hierarchy.dir);
-        if (std::ranges::none_of(pids, exiting) || !deadline.pause())
+        std::vector<int32_t> others = pids;
+        std::erase(others, ::getpid());
+        const bool wait = all_are_ours ? std::ranges::any_of(others, is_exiting)
+                                       : !others.empty() && std::ranges::all_of(others, is_exiting);
+        if (!wait || !deadline.pause())
             return pids;
     }
 }
@@ -250,7 +259,7 @@ void Root::vacate(const Hierarchy &hierarchy, bool all_are_ours) {
     const Subtree &subtree = hierarchy.version().subtree;
     if (!subtree.needs_leaf(hierarchy.controllers) || subtree.is_top(*hierarchy.dir))
         return;
-    std::vector<int32_t> pids = lasting_processes(hierarchy);
+    std::vector<int32_t> pids = lasting_processes(hierarchy, all_are_ours);
     if (pids.empty())
         return;
     std::erase(pids, owner_);

@@ -178,8 +178,7 @@ void Root::join_scope(const Hierarchy &tracking, const systemd::Request &request
         if (still_active())
             return;
         // systemd cannot start the scope anew while we are in its old cgroup.
-        const DirPtr back =
-            Dir::open(join(tracking.mount.point, below(before, tracking.mount.root)));
+        const DirPtr back = Dir::open(tracking.mount.directory_of(before));
         if (back && try_move(0, *back) == 0)
             throw too_late();
     } else if (tracking.version().core.pids(*home).empty()) {
