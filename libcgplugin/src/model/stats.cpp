@@ -19,9 +19,9 @@ Selection::Selection(std::span<const uint32_t> keys) {
 }
 
 void Stats::keep(const Selection &selection) {
-    for (const StatRow &row : stat_table)
-        if (!selection.has(row.key))
-            set(row.key, std::nullopt);
+    for (uint32_t key = 1; key <= last_key; ++key)
+        if (quality(key) != CGP_QUALITY_ABSENT && !selection.has(key))
+            set(key, std::nullopt);
 }
 
 const char *quality_name(uint32_t quality) {
