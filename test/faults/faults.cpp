@@ -247,6 +247,25 @@ TEST_CASE_METHOD(Node, "A spawn that meets a fault runs the job in its group or 
                }});
 }
 
+TEST_CASE_METHOD(Node, "A freeze or thaw that meets a fault is done, or leaves the job as it was") {
+    const bool freezes = GENERATE(true, false);
+    const Group job = create();
+    const Sleeper process;
+    call(cgp_group_attach, job.get(), process.pid(), 1, nullptr);
+    const auto set = [&](bool frozen) {
+        return frozen ? attempt(cgp_group_freeze, job.get(), 0)
+                      : attempt(cgp_group_thaw, job.get());
+    };
+    fail_each(kind, {[&] { REQUIRE(set(!freezes) == CGP_OK); }, [&] { return set(freezes); },
+                     [&](bool succeeded) {
+                         uint32_t state = 0;
+                         call(cgp_group_state, job.get(), &state);
+                         REQUIRE(((state & CGP_STATE_FROZEN) != 0) == (freezes == succeeded));
+                     }});
+    // On v1 a frozen process could not be killed.
+    call(cgp_group_thaw, job.get());
+}
+
 TEST_CASE_METHOD(Node, "A destroy that meets a fault finishes, or can be repeated") {
     Group job;
     std::optional<Sleeper> process;

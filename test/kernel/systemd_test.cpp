@@ -1,6 +1,7 @@
 // Roots that are units of systemd.
 #include "kernel.hpp"
 #include "machine.hpp"
+#include "unit.hpp"
 
 #include <sched.h>
 #include <sys/mount.h>
@@ -8,44 +9,6 @@
 #include <cstdlib>
 
 namespace {
-
-// A unit's name. The unit is stopped at the end.
-class Unit {
-public:
-    explicit Unit(const std::string &type) {
-        require_guest();
-        static int count = 0;
-        name = "cgptest" + to_string(getpid()) + "x" + to_string(++count) + "." + type;
-    }
-    ~Unit() {
-        const Finally stop([&] { shell("systemctl stop " + name + " || true"); });
-    }
-    Unit(const Unit &) = delete;
-    Unit &operator=(const Unit &) = delete;
-
-    cgp_context_options root(uint32_t flags = 0) const {
-        cgp_context_options settings = rooted(CGP_ROOT_UNIT, flags);
-        settings.unit = name.c_str();
-        return settings;
-    }
-    std::string property(const std::string &key) const {
-        return shell("systemctl show --value -p " + key + " " + name);
-    }
-    // Puts the calling process into this scope, without the library.
-    void enter(bool delegated, const std::string &slice = "system.slice") const {
-        shell("busctl call org.freedesktop.systemd1 /org/freedesktop/systemd1 "
-              "org.freedesktop.systemd1.Manager StartTransientUnit 'ssa(sv)a(sa(sv))' " +
-              name + " fail 3 Slice s " + slice + " PIDs au 1 " + to_string(getpid()) +
-              " Delegate b " + (delegated ? "true" : "false") + " 0");
-        expect(eventually([&] { return property("ActiveState") == "active"; }), "no scope");
-    }
-
-    void set(const std::string &properties) const {
-        shell("systemctl set-property --runtime " + name + " " + properties);
-    }
-
-    std::string name;
-};
 
 // On v1, systemd moves every process in the blkio tree when the first unit needs that controller.
 std::string cgroups_but_blkio(int pid) {

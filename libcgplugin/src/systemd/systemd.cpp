@@ -173,7 +173,9 @@ std::optional<OwnUnit> own_unit(Deadline deadline) {
         const auto bus = std::make_shared<Bus>(deadline);
         const Message call = bus->manager_call("GetUnitByPID");
         check(sd().message_append(call.get(), "u", 0U));
-        const Message reply = bus->send(call);
+        const Message reply = bus->send(call, "org.freedesktop.systemd1.NoUnitForPID");
+        if (!reply)
+            return std::nullopt;
         const char *object = nullptr;
         check(sd().message_read(reply.get(), "o", &object));
         const std::string name = unit_of(object);
@@ -182,8 +184,9 @@ std::optional<OwnUnit> own_unit(Deadline deadline) {
         return OwnUnit{name, bus->text(object, interface_of(name), "ControlGroup"),
                        bus->flag(object, interface_of(name), "Delegate"), bus};
     } catch (const Error &error) {
-        // A slow manager is no sign that the caller is outside its units.
-        if (error.code() == CGP_E_TIMED_OUT)
+        // Only a user may lack a manager. A passing fault is no sign of being outside its units.
+        if (::geteuid() == 0 || error.code() == CGP_E_TIMED_OUT || error.number() == ENOMEM ||
+            error.number() == EMFILE || error.number() == ENFILE)
             throw;
         return std::nullopt;
     }
