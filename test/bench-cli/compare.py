@@ -16,9 +16,7 @@ from statistics import median
 from tool import CGROUPS, MODE, cgplugin, data, installed
 
 Commands = dict[str, list[str]]
-# As installed, since a program in the build looks for each library in many more places.
-PREFIX = shutil.copytree(f"{os.environ['CGP_BUILD_DIR']}/test-bench-cli", "/opt/cgplugin-bench",
-                         dirs_exist_ok=True)
+PREFIX = "/usr/local"
 PROGRAM = f"{PREFIX}/bin/cgplugin"
 PARENT = "system.slice/cgplugin.service"
 PROBE = Path("/sys/fs/bpf/cgplugin")
@@ -191,6 +189,8 @@ def main() -> None:
     parser.add_argument("--looks", type=int, default=7, help="rounds of `ls`; 0 for none")
     parser.add_argument("--jobs", type=int, nargs="+", default=[1000, 10000])
     arguments = parser.parse_args()
+    shutil.copytree(f"{os.environ['CGP_BUILD_DIR']}/test-bench-cli", PREFIX, dirs_exist_ok=True)
+    subprocess.run(["/sbin/ldconfig"], check=True)
     # The checkout is a slow share.
     os.chdir("/")
     os.environ["PATH"] = "/usr/bin"

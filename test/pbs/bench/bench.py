@@ -1,5 +1,5 @@
-"""Times each event under a real mom: our hook, and the stock one, beside a hook that only loads a
-library. A time is from exec to exit of pbs_python, by the kernel's process events.
+"""Times each event under a real mom: our hook, its floor and the stock hook, beside one that only
+loads a library. A time is from exec to exit of pbs_python, by the kernel's process events.
 """
 import json
 import os
@@ -20,15 +20,17 @@ from pbs_tables import SHIPPED, changed  # noqa: E402
 
 EVENTS = ("begin", "launch", "epilogue", "end")
 # One event's time varies by a fifth. The stock hook is too far behind for that to matter.
-JOBS, STOCK_JOBS = 40, 5
+JOBS, STOCK_JOBS = int(os.environ.get("CGP_TEST_JOBS", 40)), 5
 RECORDS = Path("/var/log/cgplugin-bench.jsonl")
 LOAD = f"__import__('ctypes').CDLL('{pbs_kernel.STAND_IN}').cgp_pbs_event(b'', 0, -1)\n"
 ACCEPT = "import pbs\npbs.event().accept()\n"
 SCRIPT = Path(os.environ["CGP_SOURCE_DIR"], "adapters/pbs/pbs_cgroups.py").read_text()
 UNUSED = SCRIPT.removesuffix("main()\n")
-# The thin hook, and floors that do no more than it: with our script compiled, and in a child too.
+# The thin hook, and two that do no more than it: with our script compiled, and in a child too.
 PEERS = {"thin": LOAD + ACCEPT, "compiled": UNUSED + LOAD + ACCEPT,
          "forked": f"{UNUSED}in_child(lambda _: {LOAD})\n{ACCEPT}"}
+LEAST = Path(__file__).with_name("least_hook.py").read_text().replace(
+    "libcgplugin-pbs.so.1", str(pbs_kernel.LIBRARY))
 NETLINK_CONNECTOR, PROCESS_EVENTS, LISTEN, EXEC_EVENT, EXIT_EVENT = 11, 1, 1, 2, 1 << 31
 
 
@@ -84,6 +86,11 @@ def figures_of(name, watch, jobs):
     return results
 
 
+def put_script(site, script):
+    run("qmgr", "-c", "import hook pbs_cgroups application/x-python default -", input=script)
+    site.await_hook_file("pbs_cgroups.PY", script.__eq__)
+
+
 def main():
     site = Site().start()
     site.qmgr("set hook pbs_cgroups freq=3600")
@@ -96,17 +103,20 @@ def main():
     run_jobs(site, watch, JOBS)
     results = {name: figures_of(name, watch, JOBS) for name in ("compiled", "forked")}
     results["cgplugin"] = figures_of("pbs_cgroups", watch, JOBS)
-    assert len(RECORDS.read_text().splitlines()) == 1 + JOBS
+    for name in "compiled", "forked":
+        site.delete_hook(name)
+    put_script(site, LEAST)
+    run_jobs(site, watch, JOBS)
+    results["least"] = figures_of("pbs_cgroups", watch, JOBS)
+    assert len(RECORDS.read_text().splitlines()) == 2 * (1 + JOBS)
     assert Path("/sys/fs/bpf/cgplugin").exists(), "the probe is not loaded"
     if not pbs_kernel.V2:
+        site.install()
         site.configure(SHIPPED)
-        stock = EXEC / "lib/python/altair/pbs_hooks/pbs_cgroups.PY"
-        run("qmgr", "-c", f"import hook pbs_cgroups application/x-python default {stock}")
-        site.await_hook_file("pbs_cgroups.PY", stock.read_text().__eq__)
+        put_script(site, (EXEC / "lib/python/altair/pbs_hooks/pbs_cgroups.PY").read_text())
         run_jobs(site, watch, STOCK_JOBS)
         results["stock"] = figures_of("pbs_cgroups", watch, STOCK_JOBS)
-    for name in PEERS:
-        site.delete_hook(name)
+    site.delete_hook("thin")
 
     Path(os.environ["CGP_TEST_OUTPUT"], "pbs-bench.json").write_text(
         json.dumps({"version": 1, "jobs": JOBS, "stock_jobs": STOCK_JOBS, **results}, indent=1))
