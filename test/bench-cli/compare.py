@@ -7,7 +7,6 @@ import os
 import random
 import re
 import resource
-import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -67,6 +66,18 @@ def seconds(command: list[str]) -> float:
 def race(commands: Commands, rounds: int) -> dict[str, float]:
     times = [{name: seconds(command) for name, command in commands.items()} for _ in range(rounds)]
     return {name: median(each[name] for each in times) for name in commands}
+
+
+def race_without_agent(commands: Commands, rounds: int) -> dict[str, float]:
+    """Nobody waits for v1's release agent, but --icount adds its work on the other CPU."""
+    tree = CGROUPS / "systemd"
+    agent = (tree / "release_agent").read_text().strip()
+    (tree / "release_agent").write_text("\n")
+    times = race(commands, rounds)
+    (tree / "release_agent").write_text(agent)
+    for scope in list(tree.glob("system.slice/*.scope")):
+        subprocess.run([agent, f"/system.slice/{scope.name}"], check=True)
+    return times
 
 
 def reads(command: list[str]) -> int:
@@ -130,13 +141,18 @@ def compare_runs(rounds: int) -> None:
     if not re.search(r"/cgplugin-\d+\.scope/", cgplugin("run", "cat", "/proc/self/cgroup").stdout):
         raise SystemExit("run makes no new scope: start this outside a delegated unit")
     peer = "systemd-run --scope"
-    times = race({"run, no new scope": [*run, "--root", "/probe", "--", "true"],
-                  "  its bare calls": bare_run(False),
-                  "run, new scope": [*run, "--", "true"],
-                  "  the bare calls of that": bare_run(True),
-                  peer: [*peer.split(), "-p", "MemoryMax=64M", "true"]}, rounds)
+    commands = {"run, no new scope": [*run, "--root", "/probe", "--", "true"],
+                "  its bare calls": bare_run(False),
+                "run, new scope": [*run, "--", "true"],
+                "  the bare calls of that": bare_run(True),
+                peer: [*peer.split(), "-p", "MemoryMax=64M", "true"]}
+    times = race(commands, rounds)
     for name, goal in zip(times, (0.5, None, 1.0, None)):
         report(name, times[name], peer, times[peer], goal)
+    if MODE == "v1":
+        times = race_without_agent({name: commands[name] for name in ("run, new scope", peer)},
+                                   rounds)
+        report("run, new scope, no agent", times["run, new scope"], peer, times[peer], 1.0)
     seconds(remove("first"))
 
 
@@ -189,7 +205,10 @@ def main() -> None:
     parser.add_argument("--looks", type=int, default=7, help="rounds of `ls`; 0 for none")
     parser.add_argument("--jobs", type=int, nargs="+", default=[1000, 10000])
     arguments = parser.parse_args()
-    shutil.copytree(f"{os.environ['CGP_BUILD_DIR']}/test-bench-cli", PREFIX, dirs_exist_ok=True)
+    if MODE is None:
+        raise SystemExit(f"it installs into {PREFIX} and leaves jobs: use test/run bench-cli")
+    subprocess.run(["cp", "-aT", f"{os.environ['CGP_BUILD_DIR']}/test-bench-cli", PREFIX],
+                   check=True)
     subprocess.run(["/sbin/ldconfig"], check=True)
     # The checkout is a slow share.
     os.chdir("/")

@@ -17,7 +17,8 @@ struct Trial {
     std::function<int()> act;
     // Judges the state that the call left, and removes it.
     std::function<void(bool succeeded)> verify;
-    bool reads_btf = false; // which takes a thousand reads
+    // The kernel's BTF takes a thousand reads, so only the first few of them are failed.
+    bool reads_btf = false;
 };
 
 // Ends with a run in which nothing fails.

@@ -28,6 +28,7 @@ TEST_CASE("A unit's start whose system call fails gives all controllers, or can 
 }
 
 // There it would either leave the limit, or make groups that systemd clears at its next reload.
+// The second shows only on v1, since v2 allows no groups beside the test's own process.
 TEST_CASE("No fault opens an automatic root in a limited unit that is not delegated", "[units]") {
     const Kind kind = GENERATE(Kind::system_calls, Kind::allocations);
     const Unit unit("scope");

@@ -375,6 +375,26 @@ TEST_CASE("a user's scope never leaves a device filter, which only root can list
     }
 }
 
+TEST_CASE("a user's unit is not taken for delegated when its manager cannot be asked",
+          "[systemd]") {
+    require_guest();
+    if (!on_v2())
+        SKIP("systemd hands no v1 controller to users");
+    const std::string user = to_string(ordinary_user);
+    shell("systemctl start user@" + user + ".service");
+    const Finally stop([&] { shell("systemctl stop user@" + user + ".service"); });
+    const Unit unit("scope");
+    CHECK(in_child([&] {
+              become_user(ordinary_user);
+              setenv("XDG_RUNTIME_DIR", ("/run/user/" + user).c_str(), 1);
+              unit.enter(false, "app.slice");
+              unsetenv("XDG_RUNTIME_DIR");
+              const Result result = Context::attempt(rooted(CGP_ROOT_AUTO));
+              expect(result == CGP_E_NOT_DELEGATED && result.says("XDG_RUNTIME_DIR"),
+                     "got " + result.message);
+          }) == silence);
+}
+
 TEST_CASE("a user without a manager is told how to get a cgroup", "[systemd]") {
     require_guest();
     CHECK(in_child([&] {

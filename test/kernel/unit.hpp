@@ -23,11 +23,12 @@ public:
         return settings;
     }
     std::string property(const std::string &key) const {
-        return shell("systemctl show --value -p " + key + " " + name);
+        return shell("systemctl" + manager() + " show --value -p " + key + " " + name);
     }
     // Puts the calling process into this scope, without the library.
     void enter(bool delegated, const std::string &slice = "system.slice") const {
-        shell("busctl call org.freedesktop.systemd1 /org/freedesktop/systemd1 "
+        shell("busctl" + manager() +
+              " call org.freedesktop.systemd1 /org/freedesktop/systemd1 "
               "org.freedesktop.systemd1.Manager StartTransientUnit 'ssa(sv)a(sa(sv))' " +
               name + " fail 3 Slice s " + slice + " PIDs au 1 " + to_string(getpid()) +
               " Delegate b " + (delegated ? "true" : "false") + " 0");
@@ -39,4 +40,7 @@ public:
     }
 
     std::string name;
+
+private:
+    static std::string manager() { return geteuid() == 0 ? "" : " --user"; }
 };

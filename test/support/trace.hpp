@@ -8,10 +8,9 @@
 namespace trace {
 
 struct Fault {
-    size_t index; // among the calls that can fail
-    int error;    // 0 for SIGKILL instead
-    // Then the first few reads in a row stand for all of them.
-    bool spares_long_reads = false;
+    size_t index;                   // among the calls that can fail
+    int error;                      // 0 for SIGKILL instead
+    bool spares_long_reads = false; // the fourth and later of reads in a row
 };
 
 struct Result {

@@ -102,3 +102,13 @@ TEST_CASE("stored peaks merge by their highest, and distrust of the probe stays"
     CHECK(low.quality(CGP_STAT_MEMORY_RESIDENT_PEAK_BYTES) == CGP_QUALITY_SAMPLED);
     CHECK_FALSE(second.trusts_probe());
 }
+
+TEST_CASE("a sample of any one peak takes in those that other handles have stored") {
+    for (const StatRow &row : stat_table) {
+        CAPTURE(row.name);
+        // The sampler of GPUs keeps its own.
+        if (std::string_view(row.name).find("_peak") != std::string_view::npos &&
+            row.kind != CGP_SAMPLE_GPU)
+            CHECK(Peaks::concern(Selection(std::span(&row.key, 1))));
+    }
+}

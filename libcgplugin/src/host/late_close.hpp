@@ -8,6 +8,7 @@
 namespace cgp {
 
 // A process that is nobody's child closes them last, and ends. Failing that, the caller waits.
+// It is for a caller whose orphans are reaped: see init_reaps_orphans.
 void close_without_waiting(std::vector<Fd> files);
 
 } // namespace cgp

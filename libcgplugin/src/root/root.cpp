@@ -37,7 +37,7 @@ bool is_exiting(int32_t pid) {
 }
 
 // One that is exiting cannot be moved, and may take a moment, as that which detaches the probe
-// does. Where others may not be moved, one that stays settles the matter.
+// does. If others may not be moved and one of them stays, the root is refused without that wait.
 std::vector<int32_t> lasting_processes(const Hierarchy &hierarchy, bool all_are_ours) {
     for (Deadline deadline(1000);;) {
         std::vector<int32_t> pids = hierarchy.version().core.pids(*hierarchy.dir);

@@ -65,7 +65,7 @@ Bus::Bus(Deadline deadline, bool system)
             .explained(CGP_E_NOT_DELEGATED,
                        system_ ? "start D-Bus (systemctl start dbus), or name a root to work below"
                                : "log in through a session that has a user manager (or: loginctl "
-                                 "enable-linger), or run as root");
+                                 "enable-linger) and keep its XDG_RUNTIME_DIR, or run as root");
     if (outermost == nullptr)
         outermost = this;
 }
@@ -93,6 +93,9 @@ Message Bus::send(const Message &call, const char *tolerated) {
         return {reply, sd().message_unref};
     if (result == -ETIMEDOUT)
         throw timed_out();
+    // These are no answer of systemd's.
+    if (result == -ENOMEM || result == -ECONNRESET || result == -ENOTCONN)
+        check(result);
     throw Error(result == -EINVAL ? CGP_E_INVALID : CGP_E_NOT_DELEGATED,
                 fmt::format("systemd refused {}: {}", sd().message_get_member(call.get()),
                             quote(error.message != nullptr ? error.message : "")),

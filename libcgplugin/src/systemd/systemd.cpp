@@ -165,7 +165,12 @@ std::string cgroup_of_new_scope(Bus &bus, const std::string &scope) {
 } // namespace
 
 bool available() {
-    return ::access("/run/systemd/system", F_OK) == 0;
+    constexpr const char *mark = "/run/systemd/system";
+    if (::access(mark, F_OK) == 0)
+        return true;
+    if (errno != ENOENT && errno != ENOTDIR && errno != EACCES)
+        throw os_error(errno, "cannot tell whether systemd runs", mark);
+    return false;
 }
 
 std::optional<OwnUnit> own_unit(Deadline deadline) {
@@ -184,9 +189,10 @@ std::optional<OwnUnit> own_unit(Deadline deadline) {
         return OwnUnit{name, bus->text(object, interface_of(name), "ControlGroup"),
                        bus->flag(object, interface_of(name), "Delegate"), bus};
     } catch (const Error &error) {
-        // Only a user may lack a manager. A passing fault is no sign of being outside its units.
-        if (::geteuid() == 0 || error.code() == CGP_E_TIMED_OUT || error.number() == ENOMEM ||
-            error.number() == EMFILE || error.number() == ENFILE)
+        // Only a user can be without a manager, and not while in one of its units.
+        const std::string manager = fmt::format("/user@{}.service/", ::geteuid());
+        if (::geteuid() == 0 || error.code() == CGP_E_TIMED_OUT ||
+            own_cgroups().find(manager) != std::string::npos)
             throw;
         return std::nullopt;
     }

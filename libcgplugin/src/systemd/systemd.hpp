@@ -24,7 +24,7 @@ struct OwnUnit {
     bool delegated = false;
     std::shared_ptr<Bus> bus; // spares the calls that follow on this thread a connection each
 };
-// The caller's service or scope; nothing if it is in none, or is a user who has no manager.
+// The caller's service or scope; nothing if it is in none of its manager's.
 std::optional<OwnUnit> own_unit(Deadline deadline);
 
 // Where a new scope for the caller goes.
