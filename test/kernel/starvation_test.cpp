@@ -1,6 +1,8 @@
 // Jobs that are not killed, but wait for memory most of the time.
 #include "kernel.hpp"
 
+#include <thread>
+
 TEST_CASE("a job that thrashes at its limit is told so, while it runs and at its end",
           "[starvation]") {
     const bool masked = mode() != Mode::v1 && GENERATE(false, true);
@@ -28,10 +30,14 @@ TEST_CASE("so is one that memory.high holds back", "[starvation]") {
         SKIP("cgroup v1 cannot throttle memory");
     const bool masked = GENERATE(false, true);
     const Sandbox box(masked ? CGP_FEATURE_PRESSURE : 0);
+    const auto made = std::chrono::steady_clock::now();
     const Job job = box.root.create(
         "job", {{CGP_LIMIT_MEMORY_HIGH_BYTES, "16M"}, {CGP_LIMIT_SWAP_MAX_BYTES, "0"}});
     const Process process = job.start("anon 32M pause");
     REQUIRE(eventually([&] { return job.verdict() == "memory_starved"; }));
+    // It may have waited for just half of its life, and the time of the kill would tip that back.
+    if (!masked)
+        std::this_thread::sleep_for(std::chrono::steady_clock::now() - made);
     const Verdict last = job.destroy().verdict;
     CHECK(last == "memory_starved");
     CHECK(last.certain == !masked);
