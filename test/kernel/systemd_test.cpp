@@ -331,12 +331,9 @@ TEST_CASE("a caller that was taken out of its automatic scope returns to it", "[
 
 TEST_CASE("a user gets a scope from the user's own manager", "[systemd]") {
     require_guest();
-    const std::string user = to_string(ordinary_user);
-    shell("systemctl start user@" + user + ".service");
-    const Finally stop([&] { shell("systemctl stop user@" + user + ".service"); });
+    const UserManager manager;
     const std::string story = in_child([&] {
-        become_user(ordinary_user);
-        setenv("XDG_RUNTIME_DIR", ("/run/user/" + user).c_str(), 1);
+        UserManager::log_in();
         auto settings = rooted(CGP_ROOT_AUTO);
         settings.required_controllers = CGP_CONTROLLER_MEMORY;
         if (!on_v2()) {
@@ -344,7 +341,7 @@ TEST_CASE("a user gets a scope from the user's own manager", "[systemd]") {
             return;
         }
         const Context context(settings);
-        expect(contains(context.root().cgroup_path(), "/user@" + user + ".service/"), "not theirs");
+        expect(contains(context.root().cgroup_path(), "/" + manager.name + "/"), "not theirs");
         tell(run_hog(context));
         const Result result = context.root().try_create("job", {}, Policy(CGP_DEVICES_DENY));
         expect(result == CGP_E_NOT_DELEGATED, "a user's device policy: " + result.message);
@@ -357,17 +354,14 @@ TEST_CASE("a user's scope never leaves a device filter, which only root can list
     require_guest();
     if (!on_v2())
         SKIP("systemd hands no v1 controller to users");
-    const std::string user = to_string(ordinary_user);
-    shell("systemctl start user@" + user + ".service");
-    const Finally stop([&] { shell("systemctl stop user@" + user + ".service"); });
+    const UserManager manager;
     for (const char *policy : {"DevicePolicy=closed", "DeviceAllow='/dev/null rw'"}) {
         CAPTURE(policy);
         const Unit unit("scope");
         CHECK(in_child([&] {
                   unit.enter(false);
                   unit.set(policy);
-                  become_user(ordinary_user);
-                  setenv("XDG_RUNTIME_DIR", ("/run/user/" + user).c_str(), 1);
+                  UserManager::log_in();
                   const Result result = Context::attempt(rooted(CGP_ROOT_AUTO));
                   expect(result == CGP_E_NOT_DELEGATED && result.says("device policy"),
                          "got " + result.message);
@@ -380,17 +374,26 @@ TEST_CASE("a user's unit is not taken for delegated when its manager cannot be a
     require_guest();
     if (!on_v2())
         SKIP("systemd hands no v1 controller to users");
-    const std::string user = to_string(ordinary_user);
-    shell("systemctl start user@" + user + ".service");
-    const Finally stop([&] { shell("systemctl stop user@" + user + ".service"); });
+    const UserManager manager;
     const Unit unit("scope");
     CHECK(in_child([&] {
-              become_user(ordinary_user);
-              setenv("XDG_RUNTIME_DIR", ("/run/user/" + user).c_str(), 1);
+              UserManager::log_in();
               unit.enter(false, "app.slice");
               unsetenv("XDG_RUNTIME_DIR");
               const Result result = Context::attempt(rooted(CGP_ROOT_AUTO));
               expect(result == CGP_E_NOT_DELEGATED && result.says("XDG_RUNTIME_DIR"),
+                     "got " + result.message);
+          }) == silence);
+}
+
+TEST_CASE("hierarchies that another mount hides give no automatic root", "[systemd]") {
+    const Unit unit("scope");
+    CHECK(in_child([&] {
+              unit.enter(false);
+              unshare_mounts();
+              expect_system(mount("none", "/sys/fs", "tmpfs", 0, nullptr) == 0, "mount");
+              const Result result = Context::attempt(rooted(CGP_ROOT_AUTO));
+              expect(result == CGP_E_NOT_DELEGATED && result.says("hides"),
                      "got " + result.message);
           }) == silence);
 }

@@ -1,4 +1,4 @@
-// A unit of systemd for one test.
+// Units of systemd for one test.
 #pragma once
 
 #include "kernel.hpp"
@@ -12,7 +12,7 @@ public:
         name = "cgptest" + to_string(getpid()) + "x" + to_string(++count) + "." + type;
     }
     ~Unit() {
-        const Finally stop([&] { shell("systemctl stop " + name + " || true"); });
+        const Finally stop([&] { shell("systemctl" + manager() + " stop " + name + " || true"); });
     }
     Unit(const Unit &) = delete;
     Unit &operator=(const Unit &) = delete;
@@ -36,11 +36,30 @@ public:
     }
 
     void set(const std::string &properties) const {
-        shell("systemctl set-property --runtime " + name + " " + properties);
+        shell("systemctl" + manager() + " set-property --runtime " + name + " " + properties);
     }
 
     std::string name;
 
 private:
     static std::string manager() { return geteuid() == 0 ? "" : " --user"; }
+};
+
+// The ordinary user's manager, which runs for as long as this lives.
+class UserManager {
+public:
+    UserManager() { shell("systemctl start " + name); }
+    ~UserManager() {
+        const Finally stop([&] { shell("systemctl stop " + name); });
+    }
+    UserManager(const UserManager &) = delete;
+    UserManager &operator=(const UserManager &) = delete;
+
+    // For a child, since there is no way back to root.
+    static void log_in() {
+        become_user(ordinary_user);
+        setenv("XDG_RUNTIME_DIR", ("/run/user/" + to_string(ordinary_user)).c_str(), 1);
+    }
+
+    const std::string name = "user@" + to_string(ordinary_user) + ".service";
 };

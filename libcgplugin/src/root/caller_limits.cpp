@@ -4,8 +4,18 @@
 #include "host/process.hpp"
 #include "host/system.hpp"
 
+#include <cerrno>
+
 namespace cgp {
 namespace {
+
+DirPtr open_cgroup(const Mount &mount, const std::string &path) {
+    const std::string directory = mount.directory_of(path);
+    if (DirPtr dir = Dir::open(directory))
+        return dir;
+    throw os_error(ENOENT, "cannot read the limits that hold the caller", directory)
+        .explained(CGP_E_NOT_DELEGATED, "check that no other mount hides the cgroup file system");
+}
 
 // Null if the cgroup is known to have none.
 const char *device_limit(const Dir &dir, const Version &version, const std::string &path,
@@ -42,8 +52,7 @@ CallerLimits limits_outside(const systemd::Slice &slice,
         const uint32_t controllers = version.subtree.offered(kind);
         for (std::string path(membership(own, kind).value_or("/")); !within(slice.cgroup, path);
              path = std::string(parent_of(path))) {
-            const Mount &mount = mount_showing(mounts, kind, path);
-            const DirPtr dir = Dir::open(mount.point)->child(std::string(below(path, mount.root)));
+            const DirPtr dir = open_cgroup(mount_showing(mounts, kind, path), path);
             Limits limits;
             version.read_limits(controllers, {*dir, limits});
             for (const Limits::Entry &limit : limits.entries()) {
