@@ -12,15 +12,7 @@ TEST_CASE("A root that meets a fault has all its controllers, or leaves nothing"
     auto settings = rooted_at(path, CGP_CONTEXT_CREATE | CGP_CONTEXT_TEMPORARY);
     settings.controllers = CGP_CONTROLLER_MEMORY | CGP_CONTROLLER_CPUSET;
     const uint32_t controllers = cgp_context_controllers(Context(settings));
-    const auto open_and_close = [&] {
-        cgp_context *context = nullptr;
-        const int result = faults::attempt(cgp_context_open, &settings, &context);
-        if (result == CGP_OK && cgp_context_controllers(context) != controllers)
-            std::abort();
-        cgp_context_close(context);
-        return result;
-    };
-    faults::fail_each(kind, {[] {}, open_and_close,
+    faults::fail_each(kind, {[] {}, faults::open_and_close(settings, controllers),
                              [&](bool succeeded) {
                                  // What a close could not remove, the next one does.
                                  if (succeeded)

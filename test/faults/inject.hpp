@@ -35,4 +35,16 @@ int attempt(Function function, Arguments... arguments) {
     return result;
 }
 
+// An act. A context that opens must have exactly these controllers.
+inline auto open_and_close(const cgp_context_options &settings, uint32_t controllers) {
+    return [&settings, controllers] {
+        cgp_context *context = nullptr;
+        const int result = attempt(cgp_context_open, &settings, &context);
+        if (result == CGP_OK && cgp_context_controllers(context) != controllers)
+            std::abort();
+        cgp_context_close(context);
+        return result;
+    };
+}
+
 } // namespace faults

@@ -10,21 +10,13 @@ TEST_CASE("A unit's start whose system call fails gives all controllers, or can 
     auto settings = unit.root();
     settings.controllers = CGP_CONTROLLER_MEMORY | CGP_CONTROLLER_CPUSET;
     const uint32_t controllers = cgp_context_controllers(Context(settings));
-    const auto open_and_close = [&] {
-        cgp_context *context = nullptr;
-        const int result = faults::attempt(cgp_context_open, &settings, &context);
-        if (result == CGP_OK && cgp_context_controllers(context) != controllers)
-            std::abort();
-        cgp_context_close(context);
-        return result;
-    };
     const auto verify = [&](bool) {
         const Context next(settings);
         REQUIRE(cgp_context_controllers(next) == controllers);
         REQUIRE(next.root().cgroup_path() == "/system.slice/" + unit.name);
     };
-    faults::fail_each(Kind::system_calls,
-                      {[&] { shell("systemctl stop " + unit.name); }, open_and_close, verify});
+    faults::fail_each(Kind::system_calls, {[&] { shell("systemctl stop " + unit.name); },
+                                           faults::open_and_close(settings, controllers), verify});
 }
 
 // There it would either leave the limit, or make groups that systemd clears at its next reload.

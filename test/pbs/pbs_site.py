@@ -25,11 +25,14 @@ class Site(Cluster):
             path = HOMES[node] / "mom_priv/hooks" / name
             until(lambda: path.exists() and is_current(path.read_text()), f"{node} has {name}")
 
+    def import_script(self, name, script):
+        run("qmgr", "-c", f"import hook {name} application/x-python default -", input=script)
+        self.await_hook_file(f"{name}.PY", script.__eq__)
+
     def add_hook(self, name, script, attributes):
         run("qmgr", "-c", f"delete hook {name}", check=False)
         self.qmgr(f"create hook {name} {attributes}")
-        run("qmgr", "-c", f"import hook {name} application/x-python default -", input=script)
-        self.await_hook_file(f"{name}.PY", script.__eq__)
+        self.import_script(name, script)
         self.await_hook_file(f"{name}.HK", bool)
 
     def delete_hook(self, name):

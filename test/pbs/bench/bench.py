@@ -14,7 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 import pbs_kernel  # noqa: E402
-from pbs_cluster import EXEC, run  # noqa: E402
+from pbs_cluster import EXEC  # noqa: E402
 from pbs_site import Site  # noqa: E402
 from pbs_tables import SHIPPED, changed  # noqa: E402
 
@@ -86,11 +86,6 @@ def figures_of(name, watch, jobs):
     return results
 
 
-def put_script(site, script):
-    run("qmgr", "-c", "import hook pbs_cgroups application/x-python default -", input=script)
-    site.await_hook_file("pbs_cgroups.PY", script.__eq__)
-
-
 def main():
     site = Site().start()
     site.qmgr("set hook pbs_cgroups freq=3600")
@@ -105,7 +100,7 @@ def main():
     results["cgplugin"] = figures_of("pbs_cgroups", watch, JOBS)
     for name in "compiled", "forked":
         site.delete_hook(name)
-    put_script(site, LEAST)
+    site.import_script("pbs_cgroups", LEAST)
     run_jobs(site, watch, JOBS)
     results["least"] = figures_of("pbs_cgroups", watch, JOBS)
     assert len(RECORDS.read_text().splitlines()) == 2 * (1 + JOBS)
@@ -113,7 +108,8 @@ def main():
     if not pbs_kernel.V2:
         site.install()
         site.configure(SHIPPED)
-        put_script(site, (EXEC / "lib/python/altair/pbs_hooks/pbs_cgroups.PY").read_text())
+        stock = EXEC / "lib/python/altair/pbs_hooks/pbs_cgroups.PY"
+        site.import_script("pbs_cgroups", stock.read_text())
         run_jobs(site, watch, STOCK_JOBS)
         results["stock"] = figures_of("pbs_cgroups", watch, STOCK_JOBS)
     site.delete_hook("thin")
