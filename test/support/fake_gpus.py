@@ -25,6 +25,7 @@ from pathlib import Path
 
 BUILD = Path(os.environ["CGP_BUILD_DIR"])
 STAND_IN = BUILD / "lib/libnvml_stand_in.so"
+STATE = "usr/lib/nvml-stand-in"
 AMD = "0000:c0:00.0"
 BOARD, KFD = f"sys/bus/pci/devices/{AMD}", "sys/class/kfd/kfd"
 LOAD = """#!/bin/sh
@@ -46,7 +47,7 @@ class Gpus:
     """Below a sysroot."""
 
     def __init__(self, root, gpus, library=STAND_IN):
-        self.root, self.state = Path(root), Path(root, "usr/lib/nvml-stand-in")
+        self.root, self.state = Path(root), Path(root, STATE)
         self.calls = self.state / "calls"
         self.change(gpus)
         (self.state / "loads").mkdir(exist_ok=True)
@@ -113,7 +114,9 @@ def installed(gpus, library=STAND_IN):
             put(Path("/run/devices"), "Character devices:\n238 nvidia-caps\n" +
                 Path("/proc/devices").read_text().partition("\n")[2])
             mount("--bind", "/run/devices", "/proc/devices")
+        # It could not be emptied and removed while a sampler still logs its calls there.
+        os.makedirs(f"/{STATE}", exist_ok=True)
+        mount("-t", "tmpfs", "tmpfs", f"/{STATE}")
         fake = Gpus("/", gpus, library)
-        stack.callback(shutil.rmtree, fake.state)
         stack.callback(fake.library.unlink)
         yield fake
