@@ -25,8 +25,14 @@ MODES = {
 # Without address randomisation the emulator reuses its translations from process to process.
 KERNEL_OPTIONS = ("quiet panic=-1 mitigations=off norandmaps init_on_alloc=0 "
                   "cryptomgr.notests audit=0 apparmor=0 tsc=reliable no_timer_check nowatchdog "
-                  "rcupdate.rcu_cpu_stall_suppress=1 systemd.show_status=0")
+                  "rcupdate.rcu_cpu_stall_suppress=1 systemd.show_status=0 "
+                  # For Machine.hung(). The panic shows every CPU's stack.
+                  "sysrq_always_enabled unknown_nmi_panic panic_print=64")
 BOOT_SECONDS = (90, 120, 600)  # for each attempt
+MONITOR_SECONDS = 20
+LAST_LINES = 120
+# Guessed frames, registers and bytes of code, which would crowd out the stacks.
+STACK_NOISE = re.compile(r"\] +(\? |</?[A-Z]+>|(R(?!IP)\w\w|[CD]R\d|[CF]S|Code|Hardware name): )")
 
 
 @dataclass
@@ -168,18 +174,37 @@ class Machine:
         except OSError:
             return False
 
-    def control(self, command: str) -> None:
+    def control(self, command: str, **arguments: object) -> None:
         """Gives QEMU a command, such as stop, cont or quit."""
         with self.connect("monitor") as channel, channel.makefile("rb") as replies:
-            for word in ("qmp_capabilities", command):
-                channel.sendall(json.dumps({"execute": word}).encode())
+            channel.settimeout(MONITOR_SECONDS)
+            for message in ({"execute": "qmp_capabilities"},
+                            {"execute": command, "arguments": arguments}):
+                channel.sendall(json.dumps(message).encode())
                 with contextlib.suppress(ConnectionResetError):
                     any(line.startswith((b'{"return"', b'{"error"')) for line in replies)
 
     def failure(self, what: str) -> GuestError:
         logs = [self.folder / "errors", self.folder / "console"]
-        text = "".join(log.read_text(errors="replace")[-4000:] for log in logs if log.exists())
-        return GuestError(f"{what}. Its last words:\n{text}")
+        text = "".join(log.read_text(errors="replace") for log in logs if log.exists())
+        lines = [line for line in text.splitlines() if not STACK_NOISE.search(line)]
+        return GuestError("\n".join([f"{what}. Its last words:", *lines[-LAST_LINES:]]))
+
+    def hung(self, what: str) -> GuestError:
+        """Ends the guest, with the stacks that tell a stuck kernel from a stuck command or QEMU."""
+        try:
+            # Let the console show everything, then list the blocked tasks.
+            for key in "8w":
+                self.control("send-key", keys=[{"type": "qcode", "data": name}
+                                               for name in ("alt", "sysrq", key)])
+                time.sleep(1)
+            self.control("inject-nmi")
+        except TimeoutError:
+            return self.failure(f"{what}, and QEMU itself does not answer")
+        deadline = time.monotonic() + MONITOR_SECONDS
+        while self.answers("monitor") and time.monotonic() < deadline:
+            time.sleep(0.2)
+        return self.failure(what)
 
     def ask(self, request: dict[str, object], seconds: float) -> int:
         name, deadline = uuid.uuid4().hex[:12], time.monotonic() + seconds
@@ -191,7 +216,7 @@ class Machine:
                 try:
                     line = replies.readline()
                 except TimeoutError:
-                    raise self.failure(f"the guest was not done after {seconds:.0f} s") from None
+                    raise self.hung(f"the guest was not done after {seconds:.0f} s") from None
                 except ConnectionResetError:
                     line = b""
                 if not line.endswith(b"\n"):

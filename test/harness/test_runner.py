@@ -27,7 +27,7 @@ def outcomes(declared, pattern=""):
 
 @pytest.mark.parametrize("tests, expected", [
     ("def test_a(): pass", [("passed", "")]),
-    ("def test_a(): assert 0", [("failed", "in its call")]),
+    ("def test_a(): assert 0", [("failed", "in its call, at test_it.py:2: assert 0")]),
     ("def test_a(): pytest.skip('no GPU')", [("skipped", "no GPU")]),
     ("def test_a(): os._exit(0)", [("failed", "the suite ended in it, with status 0")]),
     ("import missing_module", [("failed", "")]),

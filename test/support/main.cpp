@@ -12,8 +12,10 @@
 #include <catch2/reporters/catch_reporter_event_listener.hpp>
 #include <catch2/reporters/catch_reporter_registrars.hpp>
 using ListenerBase = Catch::EventListenerBase;
+using AssertionHandled = void;
 #else
 using ListenerBase = Catch::TestEventListenerBase;
+using AssertionHandled = bool;
 #endif
 
 namespace {
@@ -21,10 +23,9 @@ namespace {
 std::string skip_reason;
 
 // The file is opened for each line, so tests that count descriptors or fork never meet it.
-void record(const std::string &outcome, const std::string &name) {
+void record(const std::string &outcome, const std::string &name, const std::string &reason = "") {
     if (const char *path = std::getenv("CGP_TEST_RESULTS"))
-        std::ofstream(path, std::ios::app)
-            << outcome << '\t' << name << '\t' << skip_reason << '\n';
+        std::ofstream(path, std::ios::app) << outcome << '\t' << name << '\t' << reason << '\n';
 }
 
 class Outcomes : public ListenerBase {
@@ -35,23 +36,33 @@ public:
         ListenerBase::testCaseStarting(test);
         name_ = test.name;
         skip_reason.clear();
+        first_failure_.clear();
         record("started", name_);
+    }
+
+    AssertionHandled assertionEnded(const Catch::AssertionStats &stats) override {
+        if (!stats.assertionResult.isOk() && first_failure_.empty()) {
+            const Catch::SourceLineInfo place = stats.assertionResult.getSourceInfo();
+            first_failure_ = std::string("at ") + place.file + ":" + std::to_string(place.line);
+        }
+        return ListenerBase::assertionEnded(stats);
     }
 
     void testCaseEnded(const Catch::TestCaseStats &stats) override {
         if (stats.totals.testCases.failed > 0) {
-            record("failed", name_);
+            record("failed", name_, first_failure_);
         } else if (skip_reason.empty()) {
             record("passed", name_);
         } else {
             std::cout << "SKIPPED " << name_ << ": " << skip_reason << '\n' << std::flush;
-            record("skipped", name_);
+            record("skipped", name_, skip_reason);
         }
         ListenerBase::testCaseEnded(stats);
     }
 
 private:
     std::string name_;
+    std::string first_failure_;
 };
 
 } // namespace

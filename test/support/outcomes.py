@@ -19,6 +19,12 @@ def skip_reason(report):
     return f"expected to fail: {report.wasxfail}"
 
 
+def failure_reason(report):
+    crash = getattr(report.longrepr, "reprcrash", None)
+    cause = f", at {os.path.basename(crash.path)}:{crash.lineno}: {crash.message}" if crash else ""
+    return f"in its {report.when}{cause}".splitlines()[0][:200]
+
+
 def pytest_collection_modifyitems(items):
     def plain(text):
         return text.lower().replace("_", " ")
@@ -38,7 +44,7 @@ def pytest_runtest_logstart(nodeid):
 
 def pytest_runtest_logreport(report):
     if report.failed:
-        verdicts[report.nodeid] = ("failed", f"in its {report.when}")
+        verdicts[report.nodeid] = ("failed", failure_reason(report))
     elif report.skipped:
         verdicts[report.nodeid] = ("skipped", skip_reason(report))
 
