@@ -398,6 +398,21 @@ TEST_CASE("hierarchies that another mount hides give no automatic root", "[syste
           }) == silence);
 }
 
+TEST_CASE("units are not taken for ended where systemd's hierarchy is hidden", "[systemd]") {
+    if (on_v2())
+        SKIP("only v1 has trees that systemd does not manage");
+    const Unit unit("service");
+    const Job job = Context(unit.root()).root().create("job");
+    CHECK(in_child([&] {
+              unshare_mounts();
+              shell("mount -t tmpfs none /sys/fs/cgroup && cd /sys/fs/cgroup && mkdir freezer && "
+                    "mount -t cgroup -o freezer none freezer");
+              Context::attempt(rooted(CGP_ROOT_AUTO));
+          }) == silence);
+    CHECK(exists(mount_of("freezer") + job.cgroup_path()));
+    job.destroy();
+}
+
 TEST_CASE("a user without a manager is told how to get a cgroup", "[systemd]") {
     require_guest();
     CHECK(in_child([&] {

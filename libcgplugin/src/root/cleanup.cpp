@@ -119,6 +119,9 @@ void remove_ended_units(const std::vector<Mount> &mounts) {
     });
     if (tracking == kinds.end())
         return;
+    // Where another mount hides that hierarchy, every unit would seem to have ended.
+    if (const DirPtr top = Dir::open(tracking->point); !top || !top->alive())
+        return;
     std::set<std::string> live;
     for (const Mount &kind : kinds)
         if (!kind.managed_by_systemd() && kind.root == tracking->root)
