@@ -10,10 +10,9 @@ namespace cgp {
 namespace {
 
 DirPtr open_cgroup(const Mount &mount, const std::string &path) {
-    const std::string directory = mount.directory_of(path);
-    if (DirPtr dir = Dir::open(directory))
-        return dir;
-    throw os_error(ENOENT, "cannot read the limits that hold the caller", directory)
+    if (const DirPtr top = Dir::open(mount.point))
+        return top->child(std::string(below(path, mount.root)));
+    throw os_error(ENOENT, "cannot read the limits that hold the caller", mount.point)
         .explained(CGP_E_NOT_DELEGATED, "check that no other mount hides the cgroup file system");
 }
 
