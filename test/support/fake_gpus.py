@@ -116,7 +116,7 @@ def installed(gpus, library=STAND_IN):
             mount("--bind", "/run/devices", "/proc/devices")
         # It could not be emptied and removed while a sampler still logs its calls there.
         os.makedirs(f"/{STATE}", exist_ok=True)
-        mount("-t", "tmpfs", "tmpfs", f"/{STATE}")
+        mount("-t", "tmpfs", "-o", "mode=755", "tmpfs", f"/{STATE}")
         fake = Gpus("/", gpus, library)
         stack.callback(fake.library.unlink)
         yield fake
