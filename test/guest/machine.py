@@ -4,8 +4,10 @@ import ctypes
 import json
 import os
 import re
+import shutil
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import time
@@ -162,6 +164,9 @@ class Machine:
         folder = os.open(self.folder, os.O_PATH)
         try:
             with socket.socket(socket.AF_UNIX) as channel:
+                # With settimeout(), connect would not wait for its turn at all.
+                channel.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO,
+                                   struct.pack("ll", MONITOR_SECONDS, 0))
                 channel.connect(f"/proc/self/fd/{folder}/{name}")
                 yield channel
         finally:
@@ -185,10 +190,12 @@ class Machine:
                     any(line.startswith((b'{"return"', b'{"error"')) for line in replies)
 
     def failure(self, what: str) -> GuestError:
-        logs = [self.folder / "errors", self.folder / "console"]
-        text = "".join(log.read_text(errors="replace") for log in logs if log.exists())
-        lines = [line for line in text.splitlines() if not STACK_NOISE.search(line)]
-        return GuestError("\n".join([f"{what}. Its last words:", *lines[-LAST_LINES:]]))
+        words = [f"{what}. Its last words:"]
+        for log in filter(Path.exists, [self.folder / "errors", self.folder / "console"]):
+            lines = log.read_text(errors="replace").splitlines()
+            words += [line for line in lines if not STACK_NOISE.search(line)][-LAST_LINES:]
+            shutil.copy(log, Path(self.spec.output, f"guest.{log.name}"))
+        return GuestError("\n".join(words))
 
     def hung(self, what: str) -> GuestError:
         """Ends the guest, with the stacks that tell a stuck kernel from a stuck command or QEMU."""
@@ -199,11 +206,14 @@ class Machine:
                                                for name in ("alt", "sysrq", key)])
                 time.sleep(1)
             self.control("inject-nmi")
-        except TimeoutError:
+        except OSError:
             return self.failure(f"{what}, and QEMU itself does not answer")
         deadline = time.monotonic() + MONITOR_SECONDS
         while self.answers("monitor") and time.monotonic() < deadline:
             time.sleep(0.2)
+        # As a rule the panic has ended it.
+        with contextlib.suppress(OSError):
+            self.control("quit")
         return self.failure(what)
 
     def ask(self, request: dict[str, object], seconds: float) -> int:
