@@ -180,14 +180,16 @@ def test_the_prologue_and_epilogue_scripts_still_run(site):
         script.write_text(f'#!/bin/sh\nprintf "%s\\n" {script.name} "$@" "$PWD"\n')
         script.chmod(0o700)
     try:
-        job = site.submit("echo job; exit 3", "-N", "named", "-l", "select=ncpus=1:mem=50mb")
-        status = site.finished(job)
+        # The server may never hear the session of so short a job.
+        job = site.submit("cut -d ' ' -f 6 /proc/$$/stat; exit 3", "-N", "named",
+                          "-l", "select=ncpus=1:mem=50mb")
+        site.finished(job)
     finally:
         for script in scripts:
             script.unlink()
-    before, after = (part.splitlines() for part in site.output(job).split("job\nepilogue\n"))
+    before, after = (part.splitlines() for part in site.output(job).split("\nepilogue\n"))
     assert before[:4] == ["prologue", job, "user1", "user1"]
-    assert after[:5] == [job, "user1", "user1", "named", str(status["session_id"])]
+    assert after[:5] == [job, "user1", "user1", "named", before[-1]]
     assert "mem=50mb" in after[5].split(",") and "cput=00:00:" in after[6]
     assert after[7:] == ["workq", "null", "3", "/home/user1"]
 
